@@ -1,0 +1,3 @@
+from geoie.cli import main
+
+main()

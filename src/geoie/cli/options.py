@@ -1,0 +1,36 @@
+"""Arguments and options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from geoie.errors import GeoIEError
+
+
+def _limit_native_threads(threads: int | None) -> int | None:
+    # Polars sizes its pool when it is imported, which happens after options are parsed.
+    if threads:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    return threads
+
+
+ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model from `geoie train`.")]
+Seed = Annotated[int, Option(min=0, help="The same data and seed give the same result.")]
+Threads = Annotated[
+    int | None, Option(min=1, callback=_limit_native_threads, help="Cores to use [default: all].")
+]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model setting. Repeatable.")
+]
+
+
+def parse_assignments(assignments: list[str] | None, option: str = "--set") -> dict[str, str]:
+    parsed = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise GeoIEError(f"{option} takes KEY=VALUE, not {assignment!r}.")
+        parsed[key.strip()] = value.strip()
+    return parsed

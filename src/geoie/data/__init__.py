@@ -1,0 +1,1 @@
+"""Visits, the POI catalogue, and the readers that make them."""

@@ -1,0 +1,97 @@
+"""A clean log of visits, in one order whatever the order of its source."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from geoie.data.catalogue import Catalogue
+from geoie.data.histories import NO_TIME, Histories
+
+TRAIN, VALIDATION, TEST = range(3)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Visits:
+    """Made by `geoie.read`. Each array has one entry a visit, sorted by user, time and POI."""
+
+    users: pl.Series  # the ids, sorted
+    catalogue: Catalogue  # may hold POIs that nobody visited
+    user: np.ndarray  # int32, a row of `users`
+    poi: np.ndarray  # int32, a row of `catalogue`
+    count: np.ndarray  # float32
+    time: np.ndarray | None = None  # int64, microseconds since 1970 in UTC
+    part: np.ndarray | None = None  # int8: TRAIN, VALIDATION or TEST, in a published split
+
+    @classmethod
+    def from_clean(cls, rows: pl.DataFrame, pois: pl.DataFrame) -> Self:
+        """From valid rows (user, poi; count, time and part if known) and a row for each POI."""
+        catalogue = Catalogue(pois.sort("poi"))
+        users = rows["user"].unique().sort()
+        numbered = rows.with_columns(
+            pl.col("user").cast(pl.Enum(users)).to_physical().cast(pl.Int32),
+            pl.col("poi").cast(pl.Enum(catalogue.ids)).to_physical().cast(pl.Int32),
+            count=(pl.col("count") if "count" in rows else pl.lit(1)).cast(pl.Float32),
+        )
+        if "time" in rows:
+            numbered = numbered.with_columns(pl.col("time").dt.epoch("us"))
+        if "part" in rows:
+            numbered = numbered.with_columns(pl.col("part").cast(pl.Int8))
+        names = [name for name in ("user", "time", "poi", "part", "count") if name in numbered]
+        ordered = numbered.select(names).sort(names)
+        return cls(users, catalogue, **{c.name: c.to_numpy(writable=True) for c in ordered})
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Visits: {len(self):,} rows, {len(self.users):,} users, {len(self.catalogue):,} POIs>"
+        )
+
+    @cached_property
+    def histories(self) -> Histories:
+        """One row for each of `users`."""
+        times = np.full(len(self), NO_TIME, np.int64) if self.time is None else self.time
+        everybody = np.arange(len(self.users))
+        return Histories.gather(everybody, self.user, self.poi, self.count, times, times)
+
+    def where(self, keep: np.ndarray) -> "Visits":
+        """Some of the visits. Users and POIs keep their numbers, even those left with none."""
+        return replace(self, **{name: column[keep] for name, column in self._columns.items()})
+
+    def compact(self) -> "Visits":
+        """Without the users and POIs that have no visits."""
+        users, user = np.unique(self.user, return_inverse=True)
+        pois, poi = np.unique(self.poi, return_inverse=True)
+        return replace(
+            self,
+            users=self.users.gather(users),
+            catalogue=Catalogue(self.catalogue.table[pois]),
+            user=user.astype(np.int32),
+            poi=poi.astype(np.int32),
+        )
+
+    def to_frame(self) -> pl.DataFrame:
+        """The documented columns, which `geoie.read` takes back."""
+        frame = self.catalogue.table[self.poi].insert_column(0, self.users.gather(self.user))
+        if self.time is not None:
+            frame = frame.with_columns(time=pl.Series(self.time).cast(pl.Datetime("us", "UTC")))
+        return frame.with_columns(count=self.count)
+
+    def digest(self) -> str:
+        """A hash of the content, the same for any row order or file format."""
+        digest = hashlib.sha256()
+        for table in (self.users.to_frame(), self.catalogue.table):
+            digest.update(table.write_csv().encode())
+        for column in self._columns.values():
+            digest.update(np.ascontiguousarray(column).data)
+        return digest.hexdigest()
+
+    @property
+    def _columns(self) -> dict[str, np.ndarray]:
+        names = ("user", "poi", "count", "time", "part")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

@@ -1,0 +1,1 @@
+"""Distances, decay functions and spatial cells."""

@@ -1,0 +1,193 @@
+"""The base of every model. A model learns arrays and scores POIs; all else is done here."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from geoie.data.histories import NOBODY, Histories
+from geoie.data.visits import Visits
+from geoie.errors import GeoIEError
+from geoie.recommending import model_file
+from geoie.recommending.lists import FRESH_VISITS, KNOWN_USER, NEW_USER, POPULAR, TRAVELLER, Lists
+from geoie.recommending.query import Query
+from geoie.recommending.settings import Settings
+from geoie.recommending.sieve import Sieve
+from geoie.recommending.top import Top, select
+from geoie.recommending.world import World
+from geoie.runtime.threads import single_threaded_blas, slices, spread, using
+
+Arrays = dict[str, np.ndarray]
+SCORES_AT_ONCE = 1 << 22
+ROWS_AT_ONCE = 1 << 18
+
+
+class Model:
+    """Subclasses give a `name` and a type for `settings`, and write `learn` and `score`."""
+
+    name: ClassVar[str]
+    settings_type: ClassVar[type[Settings]] = Settings
+    needs_times: ClassVar[bool] = False
+    serves_new_users: ClassVar[bool] = True
+    subclasses: ClassVar[dict[str, type["Model"]]] = {}
+
+    settings: Any
+    arrays: Arrays
+    facts: dict[str, Any]  # what training settled or measured, as JSON values
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            Model.subclasses[cls.name] = cls
+
+    def __init__(self, *, seed: int = 0, threads: int | None = None, **settings: Any) -> None:
+        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+            raise GeoIEError(f"The seed must be a whole number from 0 to {2**32 - 1}.")
+        self.seed, self.threads = int(seed), threads
+        self.settings = self.settings_type.parse(settings, self.name)
+        self.arrays, self.facts = {}, {}
+        self._world: World | None = None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join([f'seed={self.seed}', str(self.settings)])})"
+
+    def learn(self, visits: Visits) -> Arrays:
+        """Returns all that `score` needs besides `self.world`, which is already set."""
+        raise NotImplementedError
+
+    def score(self, histories: Histories) -> np.ndarray:
+        """A small block of people by all POIs, higher being better. No history is empty."""
+        raise NotImplementedError
+
+    def top(self, histories: Histories, k: int, sieve: Sieve) -> Top:
+        """The k best admitted POIs a person. A model may know a faster way."""
+        top = Top.blank(histories.size, k)
+
+        def fill(rows: slice) -> None:
+            block = histories.part(rows)
+            scores = np.ascontiguousarray(self.score(block), np.float32)
+            select(scores, block, sieve, top.part(rows))
+
+        size = min(max(SCORES_AT_ONCE // len(self.world.catalogue), 1), 256)
+        with single_threaded_blas():
+            spread(fill, slices(histories.size, size))
+        return top
+
+    def top_for_travellers(self, histories: Histories, k: int, sieve: Sieve) -> Top:
+        """As `top`, for people who ask near a point far from all their visits."""
+        return self.top(histories, k, sieve)
+
+    @property
+    def world(self) -> World:
+        if self._world is None:
+            raise GeoIEError("The model is not fitted. Call fit(visits), or use geoie.load(path).")
+        return self._world
+
+    def fit(self, visits: Visits) -> Self:
+        """If it fails, the model stays as it was."""
+        if not isinstance(visits, Visits):
+            raise GeoIEError("fit takes what geoie.read returns: call fit(geoie.read(source)).")
+        if not len(visits):
+            raise GeoIEError("There are no visits to learn from.")
+        if self.needs_times and visits.time is None:
+            raise GeoIEError(f"The model {self.name} needs times, and these visits have none.")
+        learner = self._fresh(World.of(visits), {}, {})
+        with using(self.threads), single_threaded_blas():
+            arrays = learner.learn(visits)
+        return self.adopt(learner.world, arrays, learner.facts)
+
+    def adopt(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
+        """Take on parameters, however they were learned, and drop all that was cached."""
+        for name, array in arrays.items():
+            if array.dtype.kind == "f" and not np.isfinite(array).all():
+                raise GeoIEError(
+                    f"Training {self.name} diverged ({name} is not finite). "
+                    "Lower the learning rate or raise the penalty."
+                )
+        self.__dict__ = self._fresh(world, arrays, facts).__dict__
+        return self
+
+    def _fresh(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
+        model = type(self)(seed=self.seed, threads=self.threads, **self.settings.model_dump())
+        model._world, model.arrays, model.facts = world, arrays, facts
+        return model
+
+    def recommend(self, users: Any = None, k: int = 10, **keywords: Any) -> pl.DataFrame:
+        """A table of user, rank, poi, score, what is known of the POI, and path.
+
+        The other keywords are those of `Query`: visited, near, within_km, category, exclude,
+        include_visited and unknown. With neither users nor visited, it lists for every user.
+        """
+        return self.answer(Query.parse(users=users, k=k, **keywords)).table()
+
+    def answer(self, query: Query, rows: slice | None = None) -> Lists:
+        """The lists as arrays, for all the people in the query or only some `rows` of them."""
+        world = self.world
+        histories = world.histories_for(query)
+        users: Any = query.users
+        if users is None:
+            users = world.users if query.visited is None else [None]
+        if rows is not None:
+            histories, users = histories.part(rows), users[rows]
+        sieve = world.sieve.narrowed(query, world.catalogue)
+        paths = self._paths(histories, query, sieve)
+        with using(self.threads):
+            top = self._top_by_path(histories, min(query.k, len(world.catalogue)), sieve, paths)
+        return Lists(world, users, top, paths, None if query.near is None else sieve.centre)
+
+    def stream(self, query: Query) -> Iterator[pl.DataFrame]:
+        """The table of `recommend` in pieces of bounded size. There is at least one."""
+        people = self.world.histories_for(query).size
+        size = max(ROWS_AT_ONCE // min(query.k, len(self.world.catalogue)), 1)
+        for rows in slices(people, size) or [slice(0, 0)]:
+            yield self.answer(query, rows).table()
+
+    def _paths(self, histories: Histories, query: Query, sieve: Sieve) -> np.ndarray:
+        paths = np.full(histories.size, KNOWN_USER, np.int8)
+        if query.visited:
+            if not self.serves_new_users:
+                raise GeoIEError(
+                    f"The model {self.name} serves only the visits that it was trained on. "
+                    "For a list of visited POIs use ranker or geoie."
+                )
+            paths[:] = NEW_USER if histories.users[0] == NOBODY else FRESH_VISITS
+        if query.near is not None:
+            paths[sieve.travellers(histories)] = TRAVELLER
+        paths[histories.lengths == 0] = POPULAR
+        return paths
+
+    def _top_by_path(self, histories: Histories, k: int, sieve: Sieve, paths: np.ndarray) -> Top:
+        ways = {POPULAR: self._top_popular, TRAVELLER: self.top_for_travellers}
+        taken = set(paths.tolist())
+        if len(taken) == 1:
+            return ways.get(taken.pop(), self.top)(histories, k, sieve)
+        top = Top.blank(histories.size, k)
+        for path in taken:
+            rows = np.flatnonzero(paths == path)
+            top.put(rows, ways.get(path, self.top)(histories.take(rows), k, sieve))
+        return top
+
+    def _top_popular(self, histories: Histories, k: int, sieve: Sieve) -> Top:
+        one, top = Top.blank(1, k), Top.blank(histories.size, k)
+        select(self.world.visitors[None], histories.part(slice(0, 1)), sieve, one)
+        top.put(slice(None), one)
+        return top
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """One file that opens without the data. The old file stays whole if this fails."""
+        manifest = {
+            "model": self.name,
+            "seed": self.seed,
+            "settings": self.settings.model_dump(mode="json"),
+            "facts": self.facts,
+        }
+        arrays = model_file.prefixed("world", self.world.to_arrays())
+        model_file.write(path, manifest, arrays | model_file.prefixed("model", self.arrays))
+
+    @classmethod
+    def restore(cls, manifest: Mapping[str, Any], arrays: Arrays, threads: int | None) -> Self:
+        """The inverse of `save`."""
+        model = cls(seed=manifest["seed"], threads=threads, **manifest["settings"])
+        world = World.from_arrays(model_file.under("world", arrays))
+        return model._fresh(world, model_file.under("model", arrays), manifest["facts"])

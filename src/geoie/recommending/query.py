@@ -1,0 +1,66 @@
+"""The one question that Python, the command line and HTTP all ask."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from geoie.errors import GeoIEError, describe
+
+
+def _as_list(value: Any) -> Any:
+    """One id stands for a list of one; arrays and series stand for their items."""
+    if isinstance(value, str | int):
+        return [value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _as_text(value: Any) -> Any:
+    whole = hasattr(value, "__index__") and not isinstance(value, bool)
+    return str(value) if whole else value
+
+
+Ids = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValidator(_as_list)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=180)]
+
+
+class Query(BaseModel):
+    """With neither `users` nor `visited`, it asks for every user's list."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    users: Ids | None = Field(None, description="Whose lists to give")
+    visited: Ids | None = Field(
+        None, description="A new person's visits, or the fresh visits of the one user named"
+    )
+    k: int = Field(10, ge=1, description="The length of a list")
+    near: tuple[Latitude, Longitude] | None = Field(None, description="Latitude and longitude")
+    within_km: float | None = Field(None, gt=0, description="The radius around `near`")
+    category: Ids | None = Field(None, description="Keep POIs of any of these categories")
+    exclude: Ids | None = Field(None, description="POIs to leave out")
+    include_visited: bool = Field(False, description="Let visited POIs appear")
+    unknown: Literal["error", "ignore"] = Field(
+        "error", description="With 'ignore', unknown users have no history and unknown POIs drop"
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.within_km is not None and self.near is None:
+            raise ValueError("a radius needs a centre; give near as well")
+        if self.visited is not None and self.users is not None and len(self.users) != 1:
+            raise ValueError("visited belongs to one person; name one user or none")
+        return self
+
+    @classmethod
+    def parse(cls, **keywords: Any) -> Self:
+        try:
+            return cls(**keywords)
+        except ValidationError as error:
+            raise GeoIEError(f"Bad query: {describe(error)}.") from None

@@ -1,0 +1,93 @@
+"""What a fitted model knows besides its parameters: users, POIs and who has been where."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from geoie.data.catalogue import Catalogue
+from geoie.data.histories import NOBODY, Histories
+from geoie.data.visits import Visits
+from geoie.errors import UnknownIdError
+from geoie.recommending.model_file import pack_table, prefixed, under, unpack_table
+from geoie.recommending.query import Query
+from geoie.recommending.sieve import Sieve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class World:
+    users: pl.Series
+    catalogue: Catalogue
+    histories: Histories
+    closed: np.ndarray  # a flag a POI
+
+    @classmethod
+    def of(cls, visits: Visits) -> Self:
+        closed = np.zeros(len(visits.catalogue), np.bool_)
+        return cls(visits.users, visits.catalogue, visits.histories, closed)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        users, pois = unpack_table(arrays["users"]), unpack_table(arrays["catalogue"])
+        histories = Histories(**under("histories", arrays))
+        return cls(users["user"], Catalogue(pois), histories, arrays["closed"])
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "users": pack_table(self.users.to_frame("user")),
+            "catalogue": pack_table(self.catalogue.table),
+            "closed": self.closed,
+            **prefixed("histories", self.histories._asdict()),
+        }
+
+    @cached_property
+    def visitors(self) -> np.ndarray:
+        return self.histories.visitors(len(self.catalogue)).astype(np.float32)
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        return Sieve.unfiltered(self.catalogue, self.closed)
+
+    @cached_property
+    def user_rows(self) -> dict[str, int]:
+        return {user: row for row, user in enumerate(self.users.to_list())}
+
+    def histories_for(self, query: Query) -> Histories:
+        """One row for each person that the query asks about."""
+        if query.users is None and query.visited is None:
+            return self.histories
+        rows = [NOBODY] if query.users is None else [self._row(user, query) for user in query.users]
+        stored = self._stored(rows)
+        if not query.visited:
+            return stored
+        known = self.catalogue.rows
+        fresh = [
+            self.catalogue.row(poi)
+            for poi in query.visited
+            if query.unknown == "error" or poi in known
+        ]
+        now = np.full(len(fresh), stored.last_times.max() if len(stored.pois) else 0, np.int64)
+        added = np.array(fresh, np.int32), np.ones(len(fresh), np.float32), now, now
+        entries = [np.concatenate(pair) for pair in zip(stored.entries, added, strict=True)]
+        return Histories.gather(stored.users, np.zeros(len(entries[0]), np.int32), *entries)
+
+    def _row(self, user: str, query: Query) -> int:
+        row = self.user_rows.get(user, NOBODY)
+        if row == NOBODY and query.unknown == "error" and query.visited is None:
+            raise UnknownIdError(
+                f"Unknown user {user!r}: not in the training visits, or removed by a filter. "
+                "Give their visited POIs, or set unknown to 'ignore' for a list of popular ones."
+            )
+        return row
+
+    def _stored(self, rows: list[int]) -> Histories:
+        if len(rows) == 1 and rows[0] != NOBODY:
+            return self.histories.part(slice(rows[0], rows[0] + 1))
+        users = np.array(rows, np.int32)
+        known = users != NOBODY
+        taken = self.histories.take(users[known])
+        starts = taken.starts[np.concatenate([[0], np.cumsum(known)])]
+        return taken._replace(users=users, starts=starts)

@@ -1,0 +1,1 @@
+"""What every layer needs: compiled kernels, threads, progress and safe writes."""
