@@ -1,35 +1,48 @@
-"""Arithmetic on single rows of factors, for the kernels of stochastic gradient descent."""
+"""Arithmetic on single rows of factors, for the kernels of stochastic gradient descent.
 
-import numba
+Rows are padded to whole lanes with zeros, which no step here can change.
+"""
+
 import numpy as np
 
 from geoie.runtime.compiling import inline
+from geoie.runtime.lanes import WIDTH, aligned_zeros, fill, fma, load, padded, store, total
 
 
-@numba.njit(fastmath={"reassoc", "contract"}, forceinline=True, _nrt=False)
+def lay_out(*parts: np.ndarray) -> np.ndarray:
+    """Matrices of one shape side by side, each padded."""
+    rows, factors = parts[0].shape
+    width = padded(factors)
+    matrix = aligned_zeros(rows, width * len(parts))
+    for place, part in enumerate(parts):
+        matrix[:, place * width : place * width + factors] = part
+    return matrix
+
+
+@inline
 def dot(left: np.ndarray, right: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for place in range(len(left)):
-        total += left[place] * right[place]
-    return total
+    sums = fill(0)
+    for at in range(0, len(left), WIDTH):
+        sums = fma(load(left, at), load(right, at), sums)
+    return total(sums)
 
 
 @inline
 def add_scaled(target: np.ndarray, scale: float, source: np.ndarray) -> None:
-    for place in range(len(target)):
-        target[place] += np.float32(scale) * source[place]
+    for at in range(0, len(target), WIDTH):
+        store(target, at, fma(scale, load(source, at), load(target, at)))
 
 
 @inline
 def add_difference(target: np.ndarray, scale: float, plus: np.ndarray, minus: np.ndarray) -> None:
-    for place in range(len(target)):
-        target[place] += np.float32(scale) * (plus[place] - minus[place])
+    for at in range(0, len(target), WIDTH):
+        store(target, at, fma(scale, load(plus, at) - load(minus, at), load(target, at)))
 
 
 @inline
 def rescale(target: np.ndarray, scale: float) -> None:
-    for place in range(len(target)):
-        target[place] *= np.float32(scale)
+    for at in range(0, len(target), WIDTH):
+        store(target, at, load(target, at) * scale)
 
 
 @inline
