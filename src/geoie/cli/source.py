@@ -2,25 +2,70 @@
 
 import functools
 import inspect
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from geoie.cli.options import parse_assignments
+
 if TYPE_CHECKING:
     from geoie.data.visits import Visits
 
 
-@dataclass(frozen=True)
+def _option(name: str, metavar: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help)
+
+
+@dataclass(frozen=True, repr=False)  # a URL may hold a password
 class Source:
-    visits: Annotated[str, Argument(metavar="VISITS", help="A file or folder of visits.")]
-    pois: Annotated[str | None, Option(metavar="FILE", help="A table of POIs.")] = None
+    visits: Annotated[
+        str, Argument(metavar="VISITS", help="A file, folder, 'glob' or database URL of visits.")
+    ]
+    pois: Annotated[str | None, _option("--pois", "FILE", "A table of POIs.")] = None
+    column: Annotated[
+        list[str] | None,
+        _option("--column", "OURS=YOURS", "As in time=Local_Time; time= ignores it. Repeatable."),
+    ] = None
+    poi_column: Annotated[
+        list[str] | None, _option("--poi-column", "OURS=YOURS", "The same, for --pois alone.")
+    ] = None
+    input_format: Annotated[
+        str | None,
+        _option("--format", "NAME", "A layout such as snap, or columns: user,poi,lat,lon."),
+    ] = None
+    query: Annotated[str | None, _option("--query", "SQL", "Selects visits in a database.")] = None
+    poi_query: Annotated[str | None, _option("--poi-query", "SQL", "Selects POIs.")] = None
+    sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of visits.")] = None
+    encoding: Annotated[str | None, _option("--encoding", "NAME", "Such as cp1251.")] = None
+    date_order: Annotated[
+        str | None, _option("--date-order", "dmy|mdy|ymd", "For dates such as 3/4/2012.")
+    ] = None
+    decimal: Annotated[str | None, _option("--decimal", ".|,", "For counts such as 1.200.")] = None
+    strict: Annotated[bool, Option("--strict", help="Refuse bad rows; do not skip them.")] = False
 
     def read(self) -> "Visits":
+        from geoie.data.inspection import summary
         from geoie.data.reading import read
 
-        return read(self.visits)
+        visits = read(
+            self.visits,
+            self.pois,
+            columns=parse_assignments(self.column, "--column"),
+            poi_columns=parse_assignments(self.poi_column, "--poi-column"),
+            format=self.input_format,
+            query=self.query,
+            poi_query=self.poi_query,
+            sheet=self.sheet,
+            encoding=self.encoding,
+            date_order=self.date_order,
+            decimal=self.decimal,
+            strict=self.strict,
+        )
+        logging.getLogger("geoie").info("%s", summary(visits))
+        return visits
 
 
 def reads_visits(command: Callable[..., None]) -> Callable[..., None]:

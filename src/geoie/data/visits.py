@@ -1,7 +1,7 @@
 """A clean log of visits, in one order whatever the order of its source."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,8 +10,11 @@ import polars as pl
 
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import NO_TIME, Histories
+from geoie.data.ordering import sorted_order
+from geoie.data.report import ReadingReport
 
 TRAIN, VALIDATION, TEST = range(3)
+SORT_KEYS = ("user", "time", "poi", "part", "count")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +28,7 @@ class Visits:
     count: np.ndarray  # float32
     time: np.ndarray | None = None  # int64, microseconds since 1970 in UTC
     part: np.ndarray | None = None  # int8: TRAIN, VALIDATION or TEST, in a published split
+    report: ReadingReport = field(default_factory=ReadingReport)
 
     @classmethod
     def from_clean(cls, rows: pl.DataFrame, pois: pl.DataFrame) -> Self:
@@ -40,9 +44,9 @@ class Visits:
             numbered = numbered.with_columns(pl.col("time").dt.epoch("us"))
         if "part" in rows:
             numbered = numbered.with_columns(pl.col("part").cast(pl.Int8))
-        names = [name for name in ("user", "time", "poi", "part", "count") if name in numbered]
-        ordered = numbered.select(names).sort(names)
-        return cls(users, catalogue, **{c.name: c.to_numpy(writable=True) for c in ordered})
+        columns = {name: numbered[name].to_numpy() for name in SORT_KEYS if name in numbered}
+        order = sorted_order(list(columns.values()))
+        return cls(users, catalogue, **{name: column[order] for name, column in columns.items()})
 
     def __len__(self) -> int:
         return len(self.user)

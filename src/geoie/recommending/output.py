@@ -1,20 +1,143 @@
-"""Writing result tables."""
+"""Writing result tables, a piece at a time."""
 
+import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from geoie.runtime.files import atomic
+from geoie.errors import GeoIEError
+from geoie.runtime.files import atomic, check_writable
+
+TERMINAL_ROWS = 200
+_FEATURES_AT_ONCE = 20_000
+# Ids must join back to the user's own data, and many real ones start with a hyphen.
+_ID_COLUMNS = pl.selectors.matches(r"(^|_)(user|poi)$")
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
 def write_tables(pieces: Iterable[pl.DataFrame], path: Path | None) -> None:
     """Stream the pieces of one table to a file, or to standard output."""
     if path is None:
-        for number, piece in enumerate(pieces):
-            sys.stdout.write(piece.write_csv(include_header=number == 0))
+        (_show if sys.stdout.isatty() else _pipe)(iter(pieces))
         return
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    check_output(path)
+    with atomic(path) as scratch:
+        _WRITERS[path.suffix.lower()](iter(pieces), scratch)
+
+
+def check_output(path: Path | None) -> None:
+    """Call before long work whose result `write_tables` will write."""
+    if path is None:
+        return
+    if path.suffix.lower() not in _WRITERS:
+        raise GeoIEError(f"Cannot write {path}: end its name in one of {', '.join(_WRITERS)}.")
+    check_writable(path)
+
+
+def geojson_features(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """A point for each row, with its other columns as properties."""
+    if not {"lat", "lon"} <= set(frame.columns):
+        raise GeoIEError("GeoJSON needs positions, which this table lacks. Write .csv instead.")
+    # Through JSON, so that times are text, NaN is null and float32 keeps its short form.
+    rows = json.loads(frame.write_json())
+    points = [[row.pop("lon"), row.pop("lat")] for row in rows]
+    return [
+        {
+            "type": "Feature",
+            "geometry": None if None in point else {"type": "Point", "coordinates": point},
+            "properties": row,
+        }
+        for point, row in zip(points, rows, strict=True)
+    ]
+
+
+def _spreadsheet_safe(piece: pl.DataFrame) -> pl.DataFrame:
+    """A leading apostrophe makes a spreadsheet take `=1+1` as text."""
+    text = (pl.selectors.string(include_categorical=True) | pl.selectors.enum()) - _ID_COLUMNS
+    return piece.with_columns(text.cast(pl.String).str.replace(_FORMULA, "'$1"))
+
+
+def _write_csv(pieces: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as file:
         for number, piece in enumerate(pieces):
-            piece.write_csv(file, include_header=number == 0)
+            _spreadsheet_safe(piece).write_csv(file, include_header=number == 0)
+
+
+def _write_json_lines(pieces: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as file:
+        for piece in pieces:
+            piece.write_ndjson(file)
+
+
+def _write_parquet(pieces: Iterator[pl.DataFrame], path: Path) -> None:
+    """Polars cannot append to Parquet, so the pieces wait on disk, beside the scratch file."""
+    waiting = []
+    for number, piece in enumerate(chain([next(pieces, pl.DataFrame())], pieces)):
+        waiting.append(path.with_name(f"{number}.arrow"))
+        piece.write_ipc(waiting[-1], compression="lz4")
+    pl.scan_ipc(waiting, glob=False, hive_partitioning=False).sink_parquet(path)
+
+
+def _write_geojson(pieces: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        separator = "\n"
+        for piece in pieces:
+            for rows in piece.iter_slices(_FEATURES_AT_ONCE):
+                file.write(separator + json.dumps(geojson_features(rows), ensure_ascii=False)[1:-1])
+                separator = ",\n"
+        file.write("\n]}\n")
+
+
+def _pipe(pieces: Iterator[pl.DataFrame]) -> None:
+    """UTF-8 whatever the locale, as in a file."""
+    sys.stdout.flush()
+    for number, piece in enumerate(pieces):
+        text = _spreadsheet_safe(piece).write_csv(include_header=number == 0)
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(text.encode())
+        else:  # a notebook's
+            sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def _show(pieces: Iterator[pl.DataFrame]) -> None:
+    """The first rows, aligned. Later pieces are never computed."""
+    from rich.cells import cell_len, set_cell_size
+
+    shown: list[pl.DataFrame] = []
+    for piece in pieces:
+        shown.append(piece.head(TERMINAL_ROWS + 1))
+        if sum(map(len, shown)) > TERMINAL_ROWS:
+            break
+    table = pl.concat(shown) if shown else pl.DataFrame()
+    columns = []
+    for column in table.head(TERMINAL_ROWS):
+        cells = [column.name, *map(_cell, column)]
+        width = max(map(cell_len, cells))
+        pad = str.rjust if column.dtype.is_numeric() else set_cell_size
+        columns.append([pad(cell, width) for cell in cells])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if len(table) > TERMINAL_ROWS:
+        lines.append(f"The first {TERMINAL_ROWS} rows. For all of them, give -o FILE or a pipe.")
+    encoding = sys.stdout.encoding
+    print("\n".join(lines).encode(encoding, "replace").decode(encoding))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if abs(value) >= 0.01 or not value else f"{value:.2e}"
+    # Control characters in a name could move the cursor or break the row.
+    return "" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
+
+
+_WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+    ".jsonl": _write_json_lines,
+    ".geojson": _write_geojson,
+}

@@ -1,0 +1,109 @@
+"""What a set of visits holds, and what looks wrong with it."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geoie.data.catalogue import Catalogue
+from geoie.data.report import counted
+from geoie.data.visits import Visits
+from geoie.geo.sphere import distance_km, to_points
+
+PILE_POIS = 5
+PILE_GAP_KM = 20.0
+_PILES_EXAMINED = 50
+_PARTS = ("train", "validation", "test")
+
+
+def summary(visits: Visits) -> str:
+    """One line, cheap enough for every command."""
+    visited = np.count_nonzero(np.bincount(visits.poi))
+    text = (
+        f"Read {counted(visits.count.sum(dtype=np.float64), 'visit')} of "
+        f"{counted(len(visits.users), 'user')} to {counted(visited, 'POI')}"
+    )
+    if visits.time is None:
+        return f"{text}, without times."
+    first, last = _span(visits)
+    return f"{text}, from {first:.10} to {last:.10}."
+
+
+def inspect_visits(visits: Visits) -> dict[str, Any]:
+    """Plain values, ready for JSON."""
+    report, catalogue, histories = visits.report, visits.catalogue, visits.histories
+    total = float(visits.count.sum(dtype=np.float64))
+    visitors = histories.visitors(len(catalogue))
+    visited = int(np.count_nonzero(visitors))
+    first, last = _span(visits)
+    return {
+        "layout": report.layout,
+        "columns": report.columns,
+        "visits": int(total) if total.is_integer() else total,
+        "rows": len(visits),
+        "pairs": len(histories.pois),
+        "users": len(visits.users),
+        "pois": visited,
+        "unvisited_pois": len(catalogue) - visited,
+        "categories": len(catalogue.category_names),
+        "first_time": first,
+        "last_time": last,
+        "bounds": {
+            "south": float(catalogue.lat.min()),
+            "north": float(catalogue.lat.max()),
+            "west": float(catalogue.lon.min()),
+            "east": float(catalogue.lon.max()),
+        },
+        "pois_per_user": _spread(histories.lengths),
+        "users_per_poi": _spread(visitors[visitors > 0]),
+        "sparsity": 1 - len(histories.pois) / (len(visits.users) * visited),
+        "split": _split(visits),
+        "skipped": {reason: skipped.count for reason, skipped in report.skipped.items()},
+        "skipped_examples": {
+            reason: [asdict(example) for example in skipped.examples]
+            for reason, skipped in report.skipped.items()
+        },
+        "conflicts": report.conflicts,
+        "piles": far_piles(catalogue),
+        "notes": report.notes,
+    }
+
+
+def far_piles(catalogue: Catalogue) -> list[dict[str, Any]]:
+    """Many POIs on one point with no other nearby: usually a geocoder's answer to "unknown"."""
+    spots = catalogue.table.group_by("lat", "lon").len("pois").filter(pl.col("pois") >= PILE_POIS)
+    largest = spots.sort(-pl.col("pois").cast(int), "lat", "lon").head(_PILES_EXAMINED)
+    piles = []
+    for pile in largest.iter_rows(named=True):
+        gaps = distance_km(catalogue.points, to_points(pile["lat"], pile["lon"]))
+        others = gaps[(catalogue.lat != pile["lat"]) | (catalogue.lon != pile["lon"])]
+        if len(others) and others.min() >= PILE_GAP_KM:
+            piles.append({**pile, "nearest_km": round(float(others.min()), 1)})
+    return piles
+
+
+def _span(visits: Visits) -> list[str] | list[None]:
+    if visits.time is None:
+        return [None, None]
+    epoch = datetime(1970, 1, 1, tzinfo=UTC)
+    return [
+        (epoch + timedelta(microseconds=int(time))).isoformat().replace("+00:00", "Z")
+        for time in (visits.time.min(), visits.time.max())
+    ]
+
+
+def _spread(values: np.ndarray) -> dict[str, float]:
+    return {
+        "min": int(values.min()),
+        "median": float(np.median(values)),
+        "mean": float(values.mean()),
+        "max": int(values.max()),
+    }
+
+
+def _split(visits: Visits) -> dict[str, int] | None:
+    if visits.part is None:
+        return None
+    return dict(zip(_PARTS, np.bincount(visits.part, minlength=3).tolist(), strict=True))

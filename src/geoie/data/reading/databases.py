@@ -1,0 +1,103 @@
+"""PostgreSQL and SQLite, by URL and query."""
+
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from geoie.data.reading.options import Options
+from geoie.data.reading.table import Table, distinct_names, gather, useful
+from geoie.errors import GeoIEError, require_extra
+
+SQLITE_SIGNATURE = b"SQLite format 3\0"
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and bool(re.match(r"\s*[\w+:]{2,}://", source))
+
+
+def read_database(url: str, options: Options) -> Table:
+    """No message quotes the URL, which may hold a password."""
+    scheme, _, rest = url.strip().partition("://")
+    kind = scheme.lower().partition("+")[0]
+    if kind == "sqlite":
+        return read_sqlite(Path(unquote(rest.removeprefix("/"))).expanduser(), options)
+    if kind in ("postgresql", "postgres"):
+        return _read_postgresql(f"postgresql://{rest}", options)
+    raise GeoIEError(
+        f"Cannot read {scheme}:// addresses, only postgresql:// and sqlite://. "
+        "Download or export the visits to a file first."
+    )
+
+
+def read_sqlite(path: Path, options: Options) -> Table:
+    query = _query(options)
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            cursor = database.execute(query)
+            header = distinct_names([column[0] for column in cursor.description or ()])
+            names = useful(header, options)
+            places = [header.index(name) for name in names]
+            rows = (
+                [number, None, *[_text(row[place]) for place in places]]
+                for number, row in enumerate(cursor, 1)
+            )
+            return Table(path.name, "sqlite", header, gather(rows, names))
+    except sqlite3.Error as error:
+        raise GeoIEError(f"SQLite, reading {path}: {error}. Check the path and --query.") from None
+
+
+def _text(value: object) -> str | None:
+    """SQLite lets one column mix types."""
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return None if value is None else str(value)
+
+
+def _read_postgresql(url: str, options: Options) -> Table:
+    query = _query(options)
+    require_extra("sql", "adbc_driver_postgresql", "pyarrow")
+    from adbc_driver_postgresql import dbapi
+
+    address = url.removeprefix("postgresql://")
+    if "@" in address and not re.match(r"[^@/]*@[^@]*$|[^@:]*(:\d+)?/[^@]*\?", address):
+        # libpq would take part of the password for the host, look that up and quote it.
+        raise GeoIEError("In a database URL, write a password's @ as %40 and its / as %2F.")
+    try:
+        with dbapi.connect(url) as connection, connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION READ ONLY")
+            # The driver hands over other types, uuid and numeric among them, in binary.
+            described = cursor.adbc_execute_schema(query)
+            header = distinct_names(described.names)
+            columns = ", ".join(
+                f"c{place}" + ("" if re.match("int|double|timestamp", str(kind)) else "::text")
+                for place, kind in enumerate(described.types)
+            )
+            aliases = ", ".join(f"c{place}" for place in range(len(header)))
+            cursor.execute(f"SELECT {columns} FROM ({query}\n) AS visits({aliases})")
+            frame = pl.DataFrame(cursor.fetch_arrow_table().rename_columns(header))
+    except (dbapi.Error, OSError) as error:
+        cause = _without_passwords(str(error), url).strip().splitlines()[0]
+        raise GeoIEError(f"PostgreSQL: {cause}\nCheck the URL and --query.") from None
+    return Table.of_frame("the query", "postgresql", frame.lazy(), options)
+
+
+def _without_passwords(message: str, url: str) -> str:
+    found = re.findall(r"^postgresql://[^:/@]*:(.+)@", url) + re.findall(r"password=([^&]+)", url)
+    for secret in (url, *found, *map(unquote, found)):
+        message = message.replace(secret, "***")
+    return message
+
+
+def _query(options: Options) -> str:
+    if not options.query:
+        raise GeoIEError(
+            "A database needs --query, such as 'SELECT * FROM visits' "
+            "(--poi-query for a table of POIs)."
+        )
+    return options.query.strip().rstrip(";")

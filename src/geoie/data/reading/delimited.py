@@ -1,0 +1,169 @@
+"""CSV and its kin. Polars reads a well-formed UTF-8 file; Python's csv module reads the rest,
+since it takes any line end, survives stray quotes and knows each record's line."""
+
+import csv
+import io
+import mmap
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from geoie.data.reading.layouts import Layout, forced_layouts, recognise
+from geoie.data.reading.options import Options
+from geoie.data.reading.table import (
+    FLAW,
+    HEADER_SEARCH_ROWS,
+    LINE,
+    Table,
+    distinct_names,
+    find_header,
+    gather,
+    useful,
+)
+from geoie.data.reading.text import mapped_text, open_text
+
+SEPARATORS = ("\t", ",", ";", "|")
+TOO_MANY_FIELDS = "more fields than columns"
+CUT_SHORT = "last line cut short"
+
+
+@dataclass(frozen=True)
+class _Shape:
+    separator: str
+    lines_above: int  # the first row of data
+    header: list[str]
+    layout: Layout | None = None
+
+
+def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: Options) -> Table:
+    notes: list[str] = []
+    with mapped_text(path, label) as content:
+        found = None if options.encoding else _well_formed(path, content, layouts, options)
+    if found is None:
+        with open_text(path, label, options.encoding, notes) as text:
+            shape = _find_shape(list(islice(text, HEADER_SEARCH_ROWS)), layouts, options)
+            text.seek(0)
+            names = shape.header if shape.layout else useful(shape.header, options)
+            found = shape, gather(_rows(text, shape, names), names)
+    shape, rows = found
+    if shape.layout is None:
+        layout = "tsv" if shape.separator == "\t" else "csv"
+        return Table(label, layout, shape.header, rows, notes)
+    rows = shape.layout.derive(rows)
+    header = [name for name in rows.columns if name not in (LINE, FLAW)]
+    return Table(label, shape.layout.name, header, rows, notes + shape.layout.notes)
+
+
+def _well_formed(
+    path: Path, content: mmap.mmap, layouts: Sequence[Layout], options: Options
+) -> tuple[_Shape, pl.DataFrame] | None:
+    try:
+        head = b"".join(content.readline() for _ in range(HEADER_SEARCH_ROWS)).decode("utf-8-sig")
+        shape = _find_shape(io.StringIO(head, newline="").readlines(), layouts, options)
+        quoted = content.find(b'"', 0) >= 0
+        last = content[content.rfind(b"\n", 0) + 1 :].decode()
+        if (
+            "\r" in head.replace("\r\n", "")
+            or "\0" in head
+            or (quoted and content.find(f'{shape.separator} "'.encode(), 0) >= 0)
+            or (last and len(next(_records([last], shape.separator))[1]) < len(shape.header))
+        ):
+            return None
+        # All columns: asked for only some, Polars overlooks surplus fields and stray quotes.
+        rows = pl.read_csv(
+            path,
+            has_header=False,
+            separator=shape.separator,
+            skip_lines=shape.lines_above,
+            schema=dict.fromkeys(shape.header, pl.String),
+            glob=False,
+        )
+    except (UnicodeDecodeError, pl.exceptions.PolarsError):
+        return None
+    line = pl.int_range(pl.len(), dtype=pl.UInt32) + shape.lines_above + 1
+    if quoted:
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        line += breaks.cum_sum().shift(fill_value=0)
+    names = shape.header if shape.layout else useful(shape.header, options)
+    return shape, rows.select(line.alias(LINE), *[rows[name] for name in names])
+
+
+def _find_shape(head: list[str], layouts: Sequence[Layout], options: Options) -> _Shape:
+    """The separator is the one that reveals column names we know, or else a published layout."""
+    records = {mark: list(_records(head, mark)) or [(1, [])] for mark in SEPARATORS}
+    cells = {mark: [row for _, row in found] for mark, found in records.items()}
+    widest = max(SEPARATORS, key=lambda mark: sum(map(len, cells[mark])))
+
+    def below(mark: str, row: int) -> _Shape:
+        line, names = records[mark][row]
+        breaks = sum(name.count("\n") for name in names)
+        return _Shape(mark, line + breaks, distinct_names(names or [""]))
+
+    forced = forced_layouts(options.format)
+    headers = {mark: find_header(cells[mark], options) for mark in SEPARATORS}
+    best = max(SEPARATORS, key=lambda mark: headers[mark][0])
+    if headers[best][0] >= 2 and "," not in (options.format or ""):
+        return below(best, headers[best][1])
+    for mark in SEPARATORS:
+        rows = [row for row in cells[mark] if any(map(str.strip, row))]
+        layout = recognise(rows, [each for each in layouts if each in forced or not forced])
+        by_width = (each for each in forced if any(len(row) == len(each.columns) for row in rows))
+        if layout := layout or next(by_width, None):
+            return _Shape(mark, 0, distinct_names(layout.columns), layout)
+    widths = [len(row) for row in cells[widest]]
+    return below(widest, widths.index(max(widths)))
+
+
+def _rows(text: io.TextIOWrapper, shape: _Shape, names: list[str]) -> Iterator[list[object]]:
+    width = len(shape.header)
+    places = [shape.header.index(name) for name in names]
+    last_line = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal last_line
+        for last_line in islice(text, shape.lines_above, None):  # noqa: UP028
+            yield last_line
+
+    for line, cells in _records(lines(), shape.separator):
+        flaw = None
+        if len(cells) > width and any(map(str.strip, cells[width:])):
+            flaw = TOO_MANY_FIELDS
+        elif len(cells) < width:
+            if any(map(str.strip, cells)) and not last_line.endswith(("\n", "\r")):
+                flaw = CUT_SHORT
+            cells += [""] * (width - len(cells))
+        yield [line + shape.lines_above, flaw, *[cells[place] or None for place in places]]
+
+
+def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record with its first line. Quotes that break CSV's rules are plain text."""
+    source, again, taken = iter(lines), deque[str](), list[str]()
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(source, ""):
+            taken.append(line)
+            yield line
+
+    number = 1
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(), delimiter=separator, skipinitialspace=True, strict=True
+            ):
+                yield number, cells
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error:
+            yield number, [_unquoted(cell.strip()) for cell in taken[0].split(separator)]
+            number += 1
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1] if cell.count('"') == 2 and cell[0] == cell[-1] == '"' else cell

@@ -1,0 +1,113 @@
+"""Published layouts without a header, known by the shape of their cells."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from geoie.errors import GeoIEError, suggestion
+
+_CELLS = {
+    "user": r"\S+",
+    "poi": r"\S+",
+    "lat": r"[-−+]?\d{1,3}([.,]\d+)?([eE][-+]?\d+)?",
+    "time": r".*\d[-/. ].*\d:\d\d.*|\d{9,}([.,]\d*)?",
+    "count": r"\d{1,8}([.,]0+)?",
+    "offset": r"-?\d{1,4}",
+    "position": r"\S+, ?\S+",
+    "clock": r"\d\d?:\d\d(:\d\d)?",
+    "day": r"\d{1,5}",
+    "country": r"[A-Z]{2}",
+}
+_CELLS["lon"] = _CELLS["lat"]
+# Yuan et al. publish day numbers alone, of check-ins collected from August 2010.
+_YUAN_DAY_ZERO = pl.date(2010, 8, 1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    columns: tuple[str, ...]
+
+    def fits(self, row: Sequence[str]) -> bool:
+        return len(row) == len(self.columns) and all(
+            re.fullmatch(_CELLS.get(column, "(?s).*"), cell.strip())
+            for column, cell in zip(self.columns, row, strict=True)
+        )
+
+    def derive(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Adds our columns where the layout spells them in its own way."""
+        if self.name != "yuan":
+            return rows
+        position = pl.col("position").str.split_exact(",", 1).struct.rename_fields(["lat", "lon"])
+        days = pl.duration(days=pl.col("day").str.strip_chars().cast(pl.UInt16, strict=False))
+        time = (_YUAN_DAY_ZERO + days).cast(pl.String) + " " + pl.col("clock")
+        return rows.with_columns(position.struct.unnest(), time=time)
+
+    @property
+    def notes(self) -> list[str]:
+        if self.name != "yuan":
+            return []
+        return ["This layout has day numbers, not dates: day 0 is taken as 2010-08-01."]
+
+
+def _layout(name: str, columns: str) -> Layout:
+    return Layout(name, tuple(columns.split()))
+
+
+VISIT_LAYOUTS = (
+    _layout("snap", "user time lat lon poi"),
+    _layout("tsmc", "user poi category_id category lat lon offset time"),
+    _layout("foursquare-global", "user poi time offset"),
+    _layout("yuan", "user poi position clock day"),
+    _layout("liu", "user poi count"),
+    _layout("liu", "user poi time"),
+)
+POI_LAYOUTS = (
+    _layout("liu", "poi lat lon"),
+    _layout("snap", "poi name lat lon"),
+    _layout("foursquare-global", "poi lat lon category country"),
+)
+LIU_CATEGORIES = _layout("liu", "poi category")
+
+# What each value of --format is stored as.
+FORMATS = {
+    **dict.fromkeys(("csv", "tsv", "recbole"), "text"),
+    **dict.fromkeys((layout.name for layout in VISIT_LAYOUTS), "text"),
+    **dict.fromkeys(("jsonl", "yelp"), "jsonl"),
+    "parquet": "parquet",
+    "xlsx": "xlsx",
+}
+
+
+def storage_of(format: str) -> str:
+    if "," in format:
+        return "text"
+    if format not in FORMATS:
+        raise GeoIEError(
+            f"Unknown format {format!r}.{suggestion(format, FORMATS)} --format takes "
+            f"{', '.join(FORMATS)}, or the columns in order, such as user,poi,lat,lon."
+        )
+    return FORMATS[format]
+
+
+def forced_layouts(format: str | None) -> list[Layout]:
+    if format and "," in format:
+        return [Layout("named columns", tuple(name.strip() for name in format.split(",")))]
+    return [layout for layout in (*VISIT_LAYOUTS, *POI_LAYOUTS) if layout.name == format]
+
+
+def recognise(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> Layout | None:
+    """The first layout that fits most rows. The first full row must fit too: else it may be a
+    header in words that we do not know, above columns that mean something else."""
+    for layout in layouts:
+        fits = [layout.fits(row) for row in rows if len(row) > 1]
+        first = next((row for row in rows if len(row) == len(layout.columns)), None)
+        if first and 2 * sum(fits) >= len(fits) and any(map(_holds_digit, first)):
+            return layout
+    return None
+
+
+def _holds_digit(cell: str) -> bool:
+    return bool(re.match(r"[-−+]?\d", cell.strip()))

@@ -1,0 +1,131 @@
+"""Which of a table's columns plays each role."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from geoie.data.reading.ids import as_text
+from geoie.data.reading.names import SECOND_CHOICES, SPELLINGS, hints_at_time, plain
+from geoie.data.reading.options import Options
+from geoie.data.reading.table import FLAW, LINE, Table
+from geoie.data.reading.times import is_clock, looks_like_times, parse_times
+from geoie.errors import GeoIEError, suggestion
+
+_SAMPLE_ROWS = 200
+
+
+def assign_roles(
+    table: Table, roles: Sequence[str], required: Sequence[str], options: Options, flag: str
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The table's rows under our column names, and the source's name for each of those."""
+    chosen = {role: _named(table, names, flag) for role, names in options.chosen.items()}
+    taken = {name for names in chosen.values() for name in names}
+    free = [name for name in table.header if name in table.rows and name not in taken]
+    for role in roles:
+        if role not in chosen:
+            chosen[role] = _choose(table, role, free, role in required, options, flag)
+    if missing := [role for role in required if not chosen[role]]:
+        raise GeoIEError(missing_columns(table, missing, flag))
+    columns = {role: _column(table, role, chosen[role]) for role in roles if chosen[role]}
+    own = {name: table.rows[name] for name in (LINE, FLAW) if name in table.rows}
+    return pl.DataFrame(columns | own), {role: "+".join(chosen[role]) for role in columns}
+
+
+def missing_columns(table: Table, roles: Sequence[str], flag: str) -> str:
+    found = ", ".join(repr(name[:30]) for name in table.header[:25]) or "none"
+    return (
+        f"{table.label} has no column for {' or '.join(roles)}. Its columns are {found}.\n"
+        f"Name yours with {flag} {roles[0]}=NAME or, if it has no header, "
+        "list them all, as in --format user,poi,lat,lon."
+    )
+
+
+def only_present(options: Options, table: Table) -> Options:
+    """Without the choices of columns that this table lacks."""
+    known = {plain(name) for name in table.header}
+    return replace(
+        options,
+        columns={
+            role: "+".join(names)
+            for role, names in options.chosen.items()
+            if all(plain(name) in known for name in names)
+        },
+    )
+
+
+def _named(table: Table, names: Sequence[str], flag: str) -> list[str]:
+    found = []
+    for name in names:
+        alike = [each for each in table.header if plain(each) == plain(name)]
+        if name not in alike and len(alike) != 1:
+            hint = suggestion(name, table.header) or f" It has {', '.join(table.header[:25])}."
+            raise GeoIEError(f"{flag} names {name!r}, which {table.label} does not have.{hint}")
+        found.append(name if name in alike else alike[0])
+    return found
+
+
+def _choose(
+    table: Table, role: str, free: list[str], required: bool, options: Options, flag: str
+) -> list[str]:
+    rows = table.rows
+    names = [name for name in free if plain(name) in SPELLINGS[role]]
+    names = names or [name for name in free if plain(name) in SECOND_CHOICES.get(role, ())]
+    filled = [name for name in names if rows[name].null_count() < rows.height]
+    names = filled or (names[:1] if required or role in ("lat", "lon") else [])
+    listed = names
+    if role == "time":
+        samples = {name: rows[name].drop_nulls().head(_SAMPLE_ROWS) for name in free}
+        hinted = [name for name in free if hints_at_time(name) and looks_like_times(samples[name])]
+        clocks = [name for name in names if is_clock(samples[name])]
+        dates = [name for name in names if name not in clocks]
+        if len(clocks) == len(dates) == 1 and "date" in plain(dates[0]):
+            return dates + clocks
+        names = names or hinted
+        listed = [name for name in free if name in names or name in hinted]
+    if len(names) > 1 and not _agree([rows[name] for name in names], role, options):
+        raise GeoIEError(
+            f"In {table.label}, {', '.join(listed)} could each be the {role}, and they differ.\n"
+            f"Choose one, as in {flag} {role}={listed[-1]}"
+            + ("." if required else f", or none with {flag} {role}=")
+        )
+    return names[:1]
+
+
+def _agree(columns: list[pl.Series], role: str, options: Options) -> bool:
+    first, *others = [as_text(column) for column in columns]
+    if all(first.equals(other) for other in others):
+        return True
+    if role != "time":
+        return False
+    first, *others = [parse_times(column, options.date_order) for column in columns]
+    return all(first.equals(other) for other in others)
+
+
+def _column(table: Table, role: str, names: list[str]) -> pl.Series:
+    first, *clock = [table.rows[name] for name in names]
+    if role == "category" and plain(first.name).endswith("categories"):
+        listed = first.cast(pl.List(pl.String)) if first.dtype == pl.List else _split(first)
+        return _most_widespread(listed)
+    if first.dtype.is_nested() or first.dtype == pl.Object:
+        raise GeoIEError(
+            f"The column {first.name!r} of {table.label} holds {first.dtype.base_type()} values. "
+            f"Give {role} as plain text or numbers."
+        )
+    if not clock:
+        return first
+    # Spreadsheets keep a date as its midnight, and a clock time on their day zero.
+    day = as_text(first).str.replace(r"[T ]00:00:00(\.0+)?$", "")
+    return day + " " + as_text(clock[0]).str.replace(r"^1899-12-3\d[T ]", "")
+
+
+def _split(column: pl.Series) -> pl.Series:
+    return as_text(column).str.replace_all(r'^\[|"|\]$', "").str.split(",")
+
+
+def _most_widespread(lists: pl.Series) -> pl.Series:
+    """Of each list of categories, the one that most rows share: Restaurants rather than Tacos."""
+    frame = lists.to_frame("value").with_row_index().explode("value", empty_as_null=True)
+    frame = frame.with_columns(pl.col("value").str.strip_chars())
+    ranked = frame.sort("index", -pl.len().over("value").cast(pl.Int64), "value")
+    return ranked.unique("index", keep="first", maintain_order=True)["value"]

@@ -1,0 +1,129 @@
+"""The rows of one or more tables under our column names, and which of them are still in."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from geoie.data.reading.ids import MISSING, Coded, as_text, encode
+from geoie.data.reading.options import Options
+from geoie.data.reading.roles import assign_roles, missing_columns
+from geoie.data.reading.table import FLAW, LINE, Table
+from geoie.data.report import Example, ReadingReport, Skipped
+from geoie.errors import GeoIEError
+
+EXAMPLES = 5
+_ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
+
+
+class Rows:
+    def __init__(
+        self,
+        tables: Sequence[Table],
+        roles: Sequence[str],
+        required: Sequence[str],
+        options: Options,
+        report: ReadingReport,
+        of_pois: bool = False,
+    ) -> None:
+        self.tables, self.options, self.report = tables, options, report
+        self._suffix = " in the POI table" if of_pois else ""
+        flag = "--poi-column" if of_pois else "--column"
+        assigned = [assign_roles(table, roles, required, options, flag) for table in tables]
+        self.names = {role: name for _, names in assigned for role, name in names.items()}
+        for table, (frame, names) in zip(tables, assigned, strict=True):
+            report.notes += table.notes
+            lacking = [
+                role for role in self.names.keys() - names if role not in ("name", "category")
+            ]
+            if lacking and frame.height:
+                raise GeoIEError(missing_columns(table, sorted(lacking), flag))
+        frames = [frame for frame, _ in assigned]
+        self._frames, self._starts = frames, [0, *accumulate(map(len, frames))]
+        self.raw = _stacked([frame.drop(LINE, strict=False) for frame in frames])
+        self.keep = np.ones(self.raw.height, np.bool_)
+        self._blank = 0
+        self._skipped: dict[str, tuple[int, Example]] = {}
+        if FLAW in self.raw:
+            for flaw in self.raw[FLAW].drop_nulls().unique().sort():
+                self.skip(flaw, self.raw[FLAW].eq_missing(flaw).to_numpy())
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.names
+
+    @property
+    def label(self) -> str:
+        return self.tables[0].label + (" and the files beside it" if self.tables[1:] else "")
+
+    @property
+    def parts(self) -> np.ndarray | None:
+        if self.tables[0].part is None:
+            return None
+        parts = np.array([table.part for table in self.tables], np.int8)
+        return np.repeat(parts, np.diff(self._starts))
+
+    def ids(self, role: str) -> Coded:
+        """Skips the rows without this id. Wholly empty rows go without a word."""
+        coded = encode(self.raw[role])
+        if (missing := coded.codes == MISSING).any():
+            suspects = np.flatnonzero(missing & self.keep)
+            blank = np.ones(len(suspects), np.bool_)
+            for column in self.raw[suspects]:
+                blank &= encode(column).codes == MISSING
+            self.keep[suspects[blank]] = False
+            self._blank += int(blank.sum())
+            self.skip(f"no {role} id", missing)
+        if (rounded := coded.matching(_ROUNDED_ID)) is not None:
+            self.skip(f"{role} id rounded to a number", rounded, role)
+        return coded
+
+    def skip(self, reason: str, bad: np.ndarray, *shown: str) -> None:
+        rows = np.flatnonzero(bad & self.keep)
+        if not len(rows):
+            return
+        self.keep[rows] = False
+        first = self.record(reason, rows, *shown)
+        self._skipped[reason] = len(rows), first
+        if self.options.strict:
+            raise GeoIEError(f"{first}: {reason}. Mend the row, or drop --strict to skip it.")
+
+    def record(self, reason: str, rows: np.ndarray, *shown: str) -> Example:
+        examples = [self._example(int(row), shown) for row in rows[:EXAMPLES]]
+        skipped = self.report.skipped.setdefault(reason + self._suffix, Skipped())
+        skipped.count += len(rows)
+        skipped.examples += examples[: EXAMPLES - len(skipped.examples)]
+        return examples[0]
+
+    def check_enough_left(self, mends: dict[str, str]) -> None:
+        total, left = len(self.keep) - self._blank, int(np.count_nonzero(self.keep))
+        if not total:
+            raise GeoIEError(f"{self.label} has no rows of data. Check the export or the query.")
+        if 2 * left < total:
+            reason, (_, example) = max(self._skipped.items(), key=lambda item: item[1][0])
+            mend = next((text for word, text in mends.items() if word in reason), mends[""])
+            raise GeoIEError(
+                f"{total - left:,} of {total:,} rows are unusable. "
+                f"The commonest cause: {reason}, as at {example}.\n{mend}"
+            )
+
+    def _example(self, row: int, shown: Sequence[str]) -> Example:
+        table = bisect_right(self._starts, row) - 1
+        frame, place = self._frames[table], row - self._starts[table]
+        values = [(as_text(self.raw[role][row : row + 1])[0] or "")[:60] for role in shown]
+        line = frame[LINE][place] if LINE in frame else place + 1
+        return Example(self.tables[table].label, line, ", ".join(values) if shown else None)
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Columns whose type differs between the tables become text, which loses nothing."""
+    frames = [frame for frame in frames if frame.height] or frames[:1]
+    kinds = {(column.name, column.dtype) for frame in frames for column in frame}
+    names = [name for name, _ in kinds]
+    mixed = {name for name in names if names.count(name) > 1}
+    alike = [
+        frame.with_columns(as_text(column) for column in frame if column.name in mixed)
+        for frame in frames
+    ]
+    return pl.concat(alike, how="diagonal")

@@ -1,0 +1,225 @@
+"""From whatever names a source to its tables of visits and of POIs."""
+
+import glob
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from geoie.data.reading.databases import SQLITE_SIGNATURE, is_url, read_database, read_sqlite
+from geoie.data.reading.delimited import read_delimited
+from geoie.data.reading.frames import read_frame
+from geoie.data.reading.json_lines import read_json_lines
+from geoie.data.reading.layouts import (
+    LIU_CATEGORIES,
+    POI_LAYOUTS,
+    VISIT_LAYOUTS,
+    Layout,
+    storage_of,
+)
+from geoie.data.reading.names import role_of
+from geoie.data.reading.options import Options
+from geoie.data.reading.table import Table
+from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, first_bytes, unpack
+from geoie.data.reading.workbooks import read_workbook
+from geoie.data.visits import TEST, TRAIN, VALIDATION
+from geoie.errors import GeoIEError
+
+_PARTS = {"train": TRAIN, "tune|val|valid|validation": VALIDATION, "test": TEST}
+_DATA_SUFFIXES = [".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".inter", ".item"]
+# What published folders hold besides visits and POIs.
+_SIDE_FILES = re.compile(
+    r"readme|licen[cs]e|social|friendship|edges|data_size|cities|dataset_(user|tip|checkin)\.json",
+    re.IGNORECASE,
+)
+
+
+@dataclass(repr=False)
+class Found:
+    visits: list[Table] = field(default_factory=list)
+    pois: list[Table] = field(default_factory=list)
+    categories: list[Table] = field(default_factory=list)  # of POIs, without positions
+    timed: list[Table] = field(default_factory=list)  # the check-ins behind a split's counts
+    others: list[Table] = field(default_factory=list)
+
+
+def find_tables(source: object, options: Options, only_pois: bool = False) -> Found:
+    with tempfile.TemporaryDirectory(prefix="geoie-") as scratch:
+        finder = _Finder(options, only_pois, Path(scratch))
+        if is_url(source):
+            finder.add(read_database(str(source), options))
+        elif isinstance(source, str | os.PathLike):
+            finder.add_path(os.path.expanduser(source))
+        else:
+            finder.add(read_frame(source, options))
+    return finder.found
+
+
+class _Finder:
+    def __init__(self, options: Options, only_pois: bool, scratch: Path) -> None:
+        self.options, self.only_pois, self.scratch = options, only_pois, scratch
+        self.found = Found()
+
+    def add(self, table: Table) -> None:
+        def has(*roles: str) -> bool:
+            return all(table.has(role, self.options) for role in roles)
+
+        if has("user", "poi") and not (self.only_pois and has("lat")):
+            self.found.visits.append(table)
+        elif has("poi", "lat", "lon"):
+            self.found.pois.append(table)
+        elif table.header == list(LIU_CATEGORIES.columns):
+            self.found.categories.append(table)
+        else:
+            self.found.others.append(table)
+
+    def add_path(self, name: str) -> None:
+        path = Path(name)
+        if path.is_dir():
+            self._add_folder(path, name)
+            self._settle(name, "Name one, or several with a pattern such as 'folder/*.csv'.")
+        elif path.exists():
+            self._add_file(path if path.is_file() else self._spool(path), path.name)
+            self._settle(name, "Choose a sheet with --sheet, or unpack an archive and name a file.")
+        elif matches := [
+            Path(match)
+            for match in sorted(glob.glob(name, recursive=True))
+            if os.path.isfile(match)
+        ]:
+            self._add_files(matches, Path(os.path.commonpath([each.parent for each in matches])))
+            if self.found.others:
+                self.found.visits += self.found.others  # their missing columns must be reported
+        elif "password" in name or re.search(r":.*@", name):
+            raise GeoIEError("No such file. Write a database as postgresql://user@host/database.")
+        else:
+            raise GeoIEError(f"No such file or folder: {name}")
+
+    def _spool(self, pipe: Path) -> Path:
+        with pipe.open("rb") as stream, (self.scratch / "stream").open("wb") as copy:
+            while chunk := stream.read(2**22):
+                copy.write(chunk)
+                check_size(str(pipe), copy.tell(), copy.tell())
+        return Path(copy.name)
+
+    def _add_folder(self, folder: Path, label: str) -> None:
+        files = [
+            path
+            for path in sorted(folder.rglob("*"))
+            if not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+            and path.is_file()
+        ]
+        tables = [
+            path
+            for path in files
+            if _suffix(path) in _DATA_SUFFIXES and not _SIDE_FILES.search(path.name)
+        ]
+        if not tables and len(files) != 1:
+            raise GeoIEError(f"{label} holds no CSV, text, JSON Lines, Parquet or xlsx files.")
+        self._add_files(tables or files, folder)
+
+    def _add_files(self, paths: Sequence[Path], root: Path) -> None:
+        for path in paths:
+            if path.stat().st_size or len(paths) == 1:
+                self._add_file(path, path.relative_to(root).as_posix(), nested=True)
+        visits = self.found.visits
+        for table in visits:
+            table.part = _part(table.label)
+        parts = [table.part for table in visits if table.part is not None]
+        if len(set(parts)) == len(parts) and {TRAIN, TEST} <= set(parts):
+            rest = [table for table in visits if table.part is None]
+            self.found.visits = [table for table in visits if table.part is not None]
+            self.found.timed = [table for table in rest if "_checkins." in table.label.lower()]
+            self.found.others += [table for table in rest if table not in self.found.timed]
+        else:
+            for table in visits:
+                table.part = None
+
+    def _settle(self, name: str, mend: str) -> None:
+        """Several tables of one kind are one only as a split, or as a Parquet data set."""
+        for kind, tables in (("visits", self.found.visits), ("POIs", self.found.pois)):
+            if kind == "visits" and self.only_pois:
+                continue
+            apart = [each for each in tables if each.part is None and each.layout != "parquet"]
+            if apart and len(tables) > 1:
+                labels = ", ".join(table.label for table in tables[:6])
+                raise GeoIEError(f"{name} holds several tables of {kind}: {labels}.\n{mend}")
+
+    def _add_file(self, path: Path, label: str, nested: bool = False) -> None:
+        plain = unpack(path, label, self.scratch)
+        if plain.is_dir():
+            if nested and self.scratch in path.parents:
+                raise GeoIEError(f"{label} is an archive in an archive. Unpack the outer one.")
+            self._add_folder(plain, label)
+            return
+        for table in self._read(plain, label):
+            self.add(table)
+        if self.scratch in plain.parents:
+            plain.unlink()
+
+    def _read(self, path: Path, label: str) -> list[Table]:
+        options, start = self.options, first_bytes(path)
+        if not start:
+            raise GeoIEError(f"{label} is empty. Export or download it again.")
+        if start.startswith(SQLITE_SIGNATURE):
+            return [read_sqlite(path, options)]
+        if options.query:
+            raise GeoIEError(f"--query is for a database, and {label} is not one.")
+        storage = storage_of(options.format) if options.format else _storage(start, path)
+        if storage == "parquet":
+            return [_read_parquet(path, label, options)]
+        check_size(label, path.stat().st_size, path.stat().st_size)
+        if storage == "xlsx":
+            return read_workbook(path, label, options)
+        if storage == "jsonl":
+            return [read_json_lines(path, label, options)]
+        return [read_delimited(path, label, self._layouts(label), options)]
+
+    def _layouts(self, label: str) -> Sequence[Layout]:
+        if "poi_categories" in label.lower():
+            return [LIU_CATEGORIES]
+        if self.only_pois or "poi_coos" in label.lower():
+            return [*POI_LAYOUTS, *VISIT_LAYOUTS]
+        return [*VISIT_LAYOUTS, *POI_LAYOUTS]
+
+
+def _storage(start: bytes, path: Path) -> str:
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "xlsx"
+    if re.match(rb'\s*\{\s*"', start) or _suffix(path) in (".json", ".jsonl", ".ndjson"):
+        return "jsonl"
+    return "text"
+
+
+def _read_parquet(path: Path, label: str, options: Options) -> Table:
+    """Folders named `key=value` give their files a column, as Hive and Spark write them."""
+    keys = dict(part.split("=", 1) for part in label.split("/")[:-1] if "=" in part)
+    try:
+        frame = pl.scan_parquet(path, glob=False)
+        stored = frame.collect_schema().names()
+        if any(role_of(name) == "time" for name in stored):
+            keys = {key: value for key, value in keys.items() if role_of(key) != "time"}
+        added = {key: pl.lit(unquote(value)) for key, value in keys.items() if key not in stored}
+        return Table.of_frame(label, "parquet", frame.with_columns(**added), options)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise GeoIEError(
+            f"Cannot read {label} as Parquet: {str(error).splitlines()[0]}. Export it again."
+        ) from None
+
+
+def _suffix(path: Path) -> str:
+    suffixes = [each.lower() for each in path.suffixes if each.lower() not in PACKED_SUFFIXES]
+    return suffixes[-1] if suffixes else ""
+
+
+def _part(label: str) -> int | None:
+    for words, part in _PARTS.items():
+        if re.search(rf"(^|[\W_])({words})(\.[\w.]+|\])$", label, re.IGNORECASE):
+            return part
+    return None

@@ -1,0 +1,101 @@
+"""Compressed files and archives, unpacked to a scratch folder within stated limits."""
+
+import bz2
+import gzip
+import lzma
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from geoie.errors import GeoIEError
+
+MAX_UNPACKED_BYTES = 32 * 2**30
+MAX_RATIO = 200  # check-ins compress about 3 to 20 times
+RATIO_APPLIES_FROM_BYTES = 64 * 2**20
+_CHUNK_BYTES = 2**22
+_OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_DAMAGE = (
+    EOFError,
+    NotImplementedError,
+    OSError,
+    RuntimeError,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(512)
+
+
+def check_size(label: str, unpacked: int, packed: int) -> None:
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise GeoIEError(
+            f"{label} is over {MAX_UNPACKED_BYTES >> 30} GiB unpacked. Convert it to Parquet."
+        )
+    if unpacked > max(RATIO_APPLIES_FROM_BYTES, MAX_RATIO * packed):
+        raise GeoIEError(
+            f"{label} unpacks to over {MAX_RATIO} times its size, which visits do not. "
+            "If you trust it, unpack it yourself."
+        )
+
+
+def unpack(path: Path, label: str, scratch: Path) -> Path:
+    """A plain file, or a folder for an archive. Workbooks are checked and left as they are."""
+    try:
+        for signature, opener in _OPENERS.items():
+            if first_bytes(path).startswith(signature):
+                path = _inflate(path, label, opener, scratch)
+        start = first_bytes(path)
+        if start.startswith(b"PK\x03\x04"):
+            return _unzip(path, label, scratch)
+        if start[257:262] == b"ustar" and b"\0" in start:
+            return _untar(path, label, scratch)
+    except _DAMAGE as error:
+        raise GeoIEError(
+            f"Cannot unpack {label}: {error}. Download or copy it again, or unpack it yourself."
+        ) from None
+    if start.startswith((b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")):
+        raise GeoIEError(f"{label} is packed with zstd, 7-Zip or RAR. Unpack it first.")
+    return path
+
+
+def _inflate(path: Path, label: str, opener: Callable[[BinaryIO], Any], scratch: Path) -> Path:
+    target = Path(tempfile.mkdtemp(dir=scratch)) / path.stem
+    with path.open("rb") as packed, opener(packed) as stream, target.open("wb") as plain:
+        while chunk := stream.read(_CHUNK_BYTES):
+            plain.write(chunk)
+            check_size(label, plain.tell(), packed.tell())
+    return target
+
+
+def _unzip(path: Path, label: str, scratch: Path) -> Path:
+    with zipfile.ZipFile(path) as archive:
+        # zipfile never yields more than a member's declared size, nor writes outside the folder.
+        check_size(label, sum(each.file_size for each in archive.infolist()), path.stat().st_size)
+        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            return path
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        archive.extractall(folder)
+    return folder
+
+
+def _untar(path: Path, label: str, scratch: Path) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    with tarfile.open(path) as archive:
+        files = [member for member in archive if member.isfile()]
+        check_size(label, sum(member.size for member in files), path.stat().st_size)
+        archive.extractall(folder, files, filter="data")
+    return folder
