@@ -83,8 +83,10 @@ def synthetic_city(
     return Visits(
         _ids("user", users),
         city.catalogue(),
+        user=rows["user"].to_numpy(writable=True),
+        poi=rows["poi"].to_numpy(writable=True),
         count=np.ones(rows.height, np.float32),
-        **{column.name: column.to_numpy(writable=True) for column in rows},
+        time=rows["time"].to_numpy(writable=True),
     )
 
 

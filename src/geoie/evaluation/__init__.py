@@ -1,0 +1,9 @@
+"""Splits, metrics and significance: how good a model's lists are, and how sure that is."""
+
+from geoie.evaluation.comparing import evaluate, repeat
+from geoie.evaluation.results import Evaluation
+from geoie.evaluation.runs import JobMap
+from geoie.evaluation.splits import Protocol
+from geoie.evaluation.task import Task
+
+__all__ = ["Evaluation", "JobMap", "Protocol", "Task", "evaluate", "repeat"]

@@ -1,0 +1,89 @@
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from geoie.cli.options import Seed, Threads
+from geoie.errors import require_extra
+
+if TYPE_CHECKING:
+    from geoie.models.geoie import GeoIE
+
+log = logging.getLogger("geoie")
+
+
+def demo(
+    users: Annotated[int, Option(min=20, help="The city's people.")] = 1000,
+    pois: Annotated[int, Option(min=50, help="The city's places.")] = 1200,
+    output: Annotated[Path | None, Option("-o", "--output", help="Save the model here.")] = None,
+    save_visits: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the visits, to try the other commands on.")
+    ] = None,
+    serve: Annotated[bool, Option("--serve", help="Then serve the model over HTTP.")] = False,
+    host: Annotated[str, Option(help="For --serve.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="For --serve.")] = 8000,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Train, evaluate and recommend on a synthetic city. Nothing is downloaded."""
+    from geoie.data.synthetic import synthetic_city
+    from geoie.evaluation import evaluate, formats
+    from geoie.models.geoie import GeoIE
+    from geoie.recommending.output import write_tables
+    from geoie.runtime.files import check_writable
+
+    if serve:
+        require_extra("serve", "fastapi", "uvicorn")
+    if output:
+        check_writable(output)
+    visits = synthetic_city(users, pois, seed)
+    if save_visits:
+        write_tables([visits.to_frame()], save_visits)
+    print(f"A synthetic city: {len(visits):,} visits by {users:,} people to {pois:,} places.")
+
+    results = evaluate(visits, ["geoie", "popular"], seeds=[seed], threads=threads)
+    print("\nForeseeing the new places in each person's last 15% of visits, with 95% intervals:")
+    print(formats.grid(formats.summary(results, seconds=False)))
+
+    model = GeoIE(seed=seed, threads=threads).fit(visits)
+    _show_a_list(model)
+    if output:
+        model.save(output)
+        log.info("Wrote %s. Try: geoie influence %s --by category", output, output)
+    if serve:
+        from geoie import service
+
+        with TemporaryDirectory() as folder:
+            path = output or Path(folder) / "demo.geoie"
+            if not output:
+                model.save(path)
+            service.serve(path, host=host, port=port)
+
+
+def _show_a_list(model: "GeoIE", shown: int = 5) -> None:
+    import polars as pl
+
+    from geoie.evaluation.formats import grid
+
+    lengths = model.world.histories.lengths
+    typical = int(lengths.argsort(kind="stable")[len(lengths) // 2])
+    user = model.world.users[typical]
+    listed = model.recommend(users=[user], k=shown)
+    print(f"\nWhere {user}, who has been to {lengths[typical]} places, should go next:")
+    print(grid(listed.select("rank", "poi", "name", "category", "score")))
+
+    best = listed.row(0, named=True)
+    parts = model.explain(best["poi"], user=user).sort("share", descending=True)
+    minor = (pl.col("part") == "visit") & (pl.col("part").cum_count().over("part") > shown)
+    reasons = [
+        (f"visited {part['name']}, {part['distance_km']:.1f} km away", part["share"])
+        if part["part"] == "visit"
+        else (part["part"], part["share"])
+        for part in parts.filter(~minor).iter_rows(named=True)
+    ]
+    if rest := parts.filter(minor)["share"].to_list():
+        reasons.append((f"{len(rest)} other visits", sum(rest)))
+    print(f"\nWhy {best['name']}? Its score of {best['score']:.4f} is the sum of:")
+    print(grid(pl.DataFrame(reasons, ["reason", "share"], orient="row")))

@@ -1,0 +1,123 @@
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from geoie.cli.options import Seed, Threads, parse_assignments
+from geoie.cli.protocol import splits_visits
+from geoie.cli.source import Source, reads_visits
+from geoie.errors import GeoIEError
+
+if TYPE_CHECKING:
+    from geoie.recommending.model import Model
+
+log = logging.getLogger("geoie")
+
+
+@reads_visits
+@splits_visits
+def evaluate(
+    source: Source,
+    protocol: dict[str, Any],
+    model: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeatable [default: ranker, popular].")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="[MODEL.]KEY=VALUE", help="A model setting. Repeatable."),
+    ] = None,
+    tuned: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A result of `geoie tune`. Repeatable.")
+    ] = None,
+    lists: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Another tool's lists: user, poi, rank. Repeatable."),
+    ] = None,
+    export_training: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Only write the visits that another tool may train on."),
+    ] = None,
+    seed: Seed = 0,
+    seeds: Annotated[int, Option(min=1, help="Fit with this many seeds, from --seed up.")] = 1,
+    repeat: Annotated[
+        Path | None, Option(metavar="FILE", help="Run again as this saved .json result says.")
+    ] = None,
+    outputs: Annotated[
+        list[Path] | None, Option("-o", "--output", help="A .json, .csv or .tex file. Repeatable.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
+    threads: Threads = None,
+) -> None:
+    """Compare models, and other tools' lists, on visits that they have not seen."""
+    from geoie import evaluation
+    from geoie.evaluation import formats
+
+    if export_training:
+        _export(source, protocol, export_training)
+        return
+    for output in outputs or []:
+        formats.check_output(output)
+    outside = {str(path): path for path in lists or []}
+    if repeat:
+        if protocol or model or assignments or tuned or (seed, seeds) != (0, 1):
+            raise GeoIEError("--repeat takes the models, seeds and split from its file. Drop them.")
+        results = evaluation.repeat(source.read(), repeat, lists=outside, threads=threads)
+    else:
+        models = _models(model or [], tuned or [], parse_assignments(assignments), len(outside))
+        results = evaluation.evaluate(
+            source.read(),
+            models,
+            lists=outside,
+            seeds=range(seed, seed + seeds),
+            threads=threads,
+            **protocol,
+        )
+    print(formats.as_json(results.to_dict()).rstrip() if as_json else results)
+    for output in outputs or []:
+        results.save(output)
+
+
+def _models(
+    names: list[str], tuned: list[Path], assignments: dict[str, str], outside: int
+) -> dict[str, "Model"]:
+    """The models by label. A lone entrant is joined by the baseline, for a sense of scale."""
+    from geoie.evaluation.comparing import BASELINE
+    from geoie.evaluation.runs import variant
+    from geoie.models import DEFAULT_MODEL, create
+    from geoie.study.tuning import Tuning
+
+    models = {name: create(name) for name in names or ([] if tuned or outside else [DEFAULT_MODEL])}
+    for path in tuned:
+        best = Tuning.load(path).create()
+        label = f"{best.name} (tuned)"
+        models[f"{best.name} ({path})" if label in models else label] = best
+    changes: dict[str, dict[str, str]] = {}
+    for key, value in assignments.items():
+        name, _, setting = key.rpartition(".")
+        targets = [label for label, each in models.items() if name in ("", each.name)]
+        if not targets or (not name and len(targets) > 1):
+            raise GeoIEError(f"--set {key} must name one of the models: --set MODEL.{setting}=...")
+        for label in targets:
+            changes.setdefault(label, {})[setting] = value
+    if len(models) + outside == 1:
+        models.setdefault(BASELINE, create(BASELINE))
+    for label, settings in changes.items():
+        own = models[label].settings
+        models[label] = variant(
+            models[label], **own.parse(own.model_dump() | settings, label).model_dump()
+        )
+    return models
+
+
+def _export(source: Source, protocol: dict[str, Any], path: Path) -> None:
+    from geoie.evaluation import Protocol, Task
+    from geoie.recommending.output import write_tables
+
+    training = Task.of(source.read(), Protocol.parse(**protocol)).training
+    write_tables([training.to_frame()], path)
+    log.info(
+        "Wrote %s visits to %s. Score lists made from them with --lists and the same split.",
+        f"{len(training):,}",
+        path,
+    )

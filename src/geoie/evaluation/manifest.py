@@ -1,0 +1,76 @@
+"""The record from which an evaluation repeats."""
+
+import hashlib
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from geoie.errors import GeoIEError
+from geoie.evaluation.runs import Run
+from geoie.evaluation.splits import Protocol
+from geoie.evaluation.task import Task
+from geoie.recommending.model import Model
+
+_PACKAGES = ("geoie", "numpy", "scipy", "numba", "polars", "implicit", "lightgbm")
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class Entrant(BaseModel):
+    model: str
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: Model) -> "Entrant":
+        return cls(model=model.name, settings=model.settings.model_dump(mode="json"))
+
+
+class Manifest(BaseModel):
+    data: str
+    protocol: Protocol
+    seeds: list[int]
+    models: dict[str, Entrant]
+    lists: dict[str, str]  # a hash of each set of lists from another tool
+    versions: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        models: Mapping[str, Model],
+        seeds: Sequence[int],
+        lists: Mapping[str, Run],
+    ) -> "Manifest":
+        return cls(
+            data=task.digest,
+            protocol=task.protocol,
+            seeds=list(seeds),
+            models={label: Entrant.of(model) for label, model in models.items()},
+            lists={
+                label: hashlib.sha256(run.lists.tobytes()).hexdigest()
+                for label, run in lists.items()
+            },
+            versions=versions(),
+        )
+
+
+class SavedResults(BaseModel):
+    manifest: Manifest
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+def read_record(path: str | PathLike[str], kind: type[Record], source: str) -> Record:
+    """A JSON file that the command `source` wrote."""
+    try:
+        return kind.model_validate_json(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise GeoIEError(f"Cannot open {path}: {error.strerror}.") from None
+    except ValidationError:
+        raise GeoIEError(f"{path} is not a JSON file from `{source}`. Name one that is.") from None

@@ -1,0 +1,79 @@
+"""Lists that another tool made: a table of user, poi, and rank or score."""
+
+import logging
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from geoie.errors import GeoIEError
+from geoie.evaluation.metrics import LIST_LENGTH
+from geoie.evaluation.runs import Run
+from geoie.evaluation.task import Task
+from geoie.recommending.quality import hits
+from geoie.recommending.top import NO_POI
+
+log = logging.getLogger("geoie")
+ListSource = str | PathLike[str] | pl.DataFrame
+
+
+def read_lists(source: ListSource, task: Task, label: str) -> Run:
+    """A scored user without a list scores 0. An unknown or visited POI wastes its place."""
+    table = _placed(source if isinstance(source, pl.DataFrame) else _open(source), label)
+    table = table.join(task.users.to_frame("user").with_row_index("row"), on="user")
+    table = table.join(task.catalogue.ids.to_frame().with_row_index("number"), "poi", how="left")
+    if table["number"].null_count() == table.height:
+        raise GeoIEError(
+            f"The lists {label!r} name no scored user with a known POI. Use the ids of the visits."
+        )
+    lists = np.full((len(task.users), LIST_LENGTH), NO_POI, np.int32)
+    pois = table["number"].cast(pl.Int32).fill_null(NO_POI)
+    lists[table["row"].to_numpy(), table["place"].to_numpy()] = pois.to_numpy()
+    oddities = {
+        "scored users have no list": len(task.users) - table["row"].n_unique(),
+        "entries are unknown POIs": table["number"].null_count(),
+        "entries were already visited": int(hits(lists, task.history).sum()),
+    }
+    if notes := [f"{count:,} {what}" for what, count in oddities.items() if count]:
+        log.warning("In the lists %r, %s. They count as misses.", label, "; ".join(notes))
+    return Run(lists)
+
+
+def _open(source: str | PathLike[str]) -> pl.DataFrame:
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise GeoIEError(f"There is no file of lists at {source}.")
+    try:
+        if ".parquet" in path.suffixes:
+            return pl.read_parquet(path, glob=False)
+        if ".jsonl" in path.suffixes:
+            return pl.read_ndjson(path.read_bytes(), infer_schema_length=None)
+        separator = "\t" if ".tsv" in path.suffixes else ","
+        return pl.read_csv(path, separator=separator, infer_schema=False, glob=False)
+    except pl.exceptions.PolarsError:
+        raise GeoIEError(
+            f"Cannot read {source} as lists. Give a .csv, .tsv, .parquet or .jsonl file."
+        ) from None
+
+
+def _placed(table: pl.DataFrame, label: str) -> pl.DataFrame:
+    """Each entry's place from 0: by rank if there is one, else by score, else by row."""
+    if not {"user", "poi"} <= set(table.columns):
+        raise GeoIEError(f"The lists {label!r} need the columns user, poi and rank (or score).")
+    if "rank" in table:
+        order = pl.col("rank").cast(pl.Float64, strict=False)
+    elif "score" in table:
+        order = -pl.col("score").cast(pl.Float64, strict=False)
+    else:
+        order = pl.int_range(pl.len()).cast(pl.Float64)
+    entries = table.select(pl.col("user", "poi").cast(pl.String), order=order.fill_nan(None))
+    if entries["order"].has_nulls():
+        raise GeoIEError(f"The lists {label!r} hold a rank or score that is not a number.")
+    for column in ("poi", "order") if "rank" in table else ("poi",):
+        if entries.select("user", column).is_duplicated().any():
+            raise GeoIEError(f"In {label!r} a user's list repeats a POI or a rank. Give each once.")
+    # Equal scores fall in a seeded order, since a file's own may hint at the answers.
+    shuffled = entries.sort("user", "poi").sample(fraction=1, shuffle=True, seed=0)
+    placed = shuffled.with_columns(place=pl.col("order").rank("ordinal").over("user") - 1)
+    return placed.filter(pl.col("place") < LIST_LENGTH)

@@ -1,0 +1,145 @@
+"""Which visits train a model, which tune it and which test it."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from geoie.data.visits import TEST, TRAIN, VALIDATION, Visits
+from geoie.errors import GeoIEError, describe
+
+
+class Protocol(BaseModel):
+    """How visits are filtered and split. docs/evaluation.md explains each field."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    split: Literal["auto", "published", "time", "date", "random"] = "auto"
+    date: datetime | None = None
+    validation_share: float = Field(0.15, gt=0, lt=1)
+    test_share: float = Field(0.15, gt=0, lt=1)
+    min_pois: int = Field(0, ge=0)
+    min_visitors: int = Field(0, ge=0)
+    split_seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.validation_share + self.test_share >= 1:
+            raise ValueError("the validation and test shares leave nothing to train on")
+        if self.date is not None and self.split not in ("auto", "date"):
+            raise ValueError(f"a date cannot be combined with the {self.split} split")
+        return self
+
+    @classmethod
+    def parse(cls, **keywords: Any) -> Self:
+        try:
+            return cls(**keywords)
+        except ValidationError as error:
+            raise GeoIEError(f"Bad protocol: {describe(error)}.") from None
+
+    def settled(self, visits: Visits) -> Self:
+        """With `auto` replaced by the split that suits these visits."""
+        if not isinstance(visits, Visits):
+            raise GeoIEError("Visits must come from geoie.read: pass geoie.read(source).")
+        split = self.split
+        if split == "auto" and self.date is not None:
+            split = "date"
+        elif split == "auto" and visits.part is not None:
+            split = "published"
+        elif split == "auto":
+            split = "random" if visits.time is None else "time"
+        if split in ("time", "date") and visits.time is None:
+            raise GeoIEError(f"The {split} split needs times; these visits have none. Use random.")
+        if split == "published" and visits.part is None:
+            raise GeoIEError("These visits come with no published split. Use time, date or random.")
+        return self.model_copy(update={"split": split})
+
+
+def split_visits(visits: Visits, protocol: Protocol) -> Visits:
+    """The visits that pass the filters, each marked with its `part`."""
+    protocol = protocol.settled(visits)
+    visits = dense_core(visits, protocol.min_pois, protocol.min_visitors)
+    if not len(visits):
+        raise GeoIEError("No visits pass the filters. Lower min_pois or min_visitors.")
+    if protocol.split == "date":
+        part = _by_date(visits, protocol)
+    elif protocol.split == "published":
+        part = _published(visits, protocol)
+    else:
+        places = _places(visits, protocol.split == "time", protocol.split_seed)
+        # Rounded, or 1 - 0.15 - 0.15 would not be the 0.7 that 7/10 is.
+        cuts = np.round(1 - np.cumsum([protocol.test_share, protocol.validation_share])[::-1], 12)
+        part = np.searchsorted(cuts, places, side="right")
+    return replace(visits, part=part.astype(np.int8))
+
+
+def dense_core(visits: Visits, min_pois: int, min_visitors: int) -> Visits:
+    """Drops users with few distinct POIs and POIs with few visitors, until all that remain pass."""
+    if max(min_pois, min_visitors) <= 1:
+        return visits
+    user, poi = visits.histories.rows, visits.histories.pois
+    while True:
+        users_pass = np.bincount(user, minlength=len(visits.users)) >= min_pois
+        pois_pass = np.bincount(poi, minlength=len(visits.catalogue)) >= min_visitors
+        keep = users_pass[user] & pois_pass[poi]
+        if keep.all():
+            break
+        user, poi = user[keep], poi[keep]
+    return visits.where(np.isin(visits.user, user) & np.isin(visits.poi, poi)).compact()
+
+
+def _places(visits: Visits, by_time: bool, seed: int) -> np.ndarray:
+    """The share of its user's visits that come before each visit."""
+    rng = np.random.default_rng(seed)
+    if by_time and visits.time is not None:
+        # Chance, and not the POI's id, orders the visits of one instant.
+        return _shares_before(visits.user, rng.random(len(visits)), visits.time)
+    # All of a user's visits to one POI go together, or each held-out one might be a revisit.
+    pairs, pair = np.unique(visits.user.astype(np.int64) << 32 | visits.poi, return_inverse=True)
+    return _shares_before(pairs >> 32, rng.random(len(pairs)))[pair]
+
+
+def _shares_before(sorted_users: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    lengths = np.bincount(sorted_users)
+    before = np.empty(len(sorted_users))
+    before[np.lexsort((*keys, sorted_users))] = np.arange(len(sorted_users))
+    return (before - (np.cumsum(lengths) - lengths)[sorted_users]) / lengths[sorted_users]
+
+
+def _by_date(visits: Visits, protocol: Protocol) -> np.ndarray:
+    assert visits.time is not None
+    if protocol.date is None:
+        test_start = _start_of_last(visits.time, protocol.test_share)
+    else:
+        date = protocol.date if protocol.date.tzinfo else protocol.date.replace(tzinfo=UTC)
+        test_start = (date - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+    earlier = visits.time[visits.time < test_start]
+    if not 0 < len(earlier) < len(visits):
+        first, last = np.array([visits.time.min(), visits.time.max()], "datetime64[us]")
+        raise GeoIEError(
+            "All visits lie on one side of the split's date. "
+            f"Give one between {first.astype('datetime64[s]')} and {last.astype('datetime64[s]')}."
+        )
+    validation_start = _start_of_last(earlier, _validation_share_of_rest(protocol))
+    return np.searchsorted([validation_start, test_start], visits.time, side="right")
+
+
+def _start_of_last(times: np.ndarray, share: float) -> int:
+    return int(np.quantile(times, 1 - share, method="higher"))
+
+
+def _published(visits: Visits, protocol: Protocol) -> np.ndarray:
+    """The published parts. Where they hold no validation visits, training gives up some."""
+    assert visits.part is not None
+    part, training = visits.part.copy(), visits.part != TEST
+    if not (part == VALIDATION).any():
+        places = _places(visits.where(training), True, protocol.split_seed)
+        held = places >= 1 - _validation_share_of_rest(protocol)
+        part[training] = np.where(held, VALIDATION, TRAIN)
+    return part
+
+
+def _validation_share_of_rest(protocol: Protocol) -> float:
+    return protocol.validation_share / (1 - protocol.test_share)

@@ -1,0 +1,91 @@
+"""One examination: the visits that a model may see, and the first visits that it should foresee."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from geoie.data.catalogue import Catalogue
+from geoie.data.histories import Histories
+from geoie.data.visits import TEST, Visits
+from geoie.errors import GeoIEError
+from geoie.evaluation.splits import Protocol, split_visits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """`users`, `history` and `truth` have a row for each user who is scored."""
+
+    protocol: Protocol
+    digest: str  # of the visits before they were filtered and split
+    training: Visits  # compact, so that not even an id from the held-out part reaches a model
+    catalogue: Catalogue  # every POI, in training or not: the numbers in history, truth and lists
+    training_pois: np.ndarray  # the row in `catalogue` of each POI of `training`
+    users: pl.Series
+    history: Histories
+    truth: Histories
+    counts: dict[str, int]
+
+    @classmethod
+    def of(cls, visits: Visits, protocol: Protocol, part: int = TEST) -> Self:
+        """Trains on all that comes before `part`, and leaves out all that comes after."""
+        protocol = protocol.settled(visits)
+        marked = split_visits(visits, protocol)
+        assert marked.part is not None
+        known = marked.where(marked.part < part)
+        history, later = known.histories, marked.where(marked.part == part).histories
+        revisit = np.isin(_pairs(later), _pairs(history), assume_unique=True)
+        new = later.where(~revisit)
+        scored = np.flatnonzero((new.lengths > 0) & (history.lengths > 0))
+        if not len(scored):
+            raise GeoIEError(
+                f"Nobody goes anywhere new in the {'test' if part == TEST else 'validation'} part, "
+                "so there is nothing to score. Use more visits, or hold out a larger share."
+            )
+        truth, training = new.take(scored), replace(known, part=None).compact()
+        seen = history.visitors(len(marked.catalogue)) > 0
+        counts = {
+            "visits": len(marked),
+            "filtered_visits": len(visits) - len(marked),
+            "training_visits": len(training),
+            "training_users": len(training.users),
+            "training_pois": len(training.catalogue),
+            "scored_users": len(scored),
+            "users_without_history": int(((new.lengths > 0) & (history.lengths == 0)).sum()),
+            "targets": len(truth.pois),
+            "unseen_targets": int((~seen[truth.pois]).sum()),
+            "revisits": int(revisit.sum()),
+        }
+        return cls(
+            protocol=protocol,
+            digest=visits.digest(),
+            training=training,
+            catalogue=marked.catalogue,
+            training_pois=np.flatnonzero(seen).astype(np.int32),
+            users=marked.users.gather(scored),
+            history=history.take(scored),
+            truth=truth,
+            counts=counts,
+        )
+
+    @property
+    def visitors(self) -> np.ndarray:
+        """Each POI's distinct visitors in training."""
+        visitors = np.zeros(len(self.catalogue), np.int64)
+        visitors[self.training_pois] = self.training.histories.visitors(len(self.training_pois))
+        return visitors
+
+    def describe(self) -> str:
+        return (
+            "Split: {split}. Trained on {training_visits:,} visits of {training_users:,} users to "
+            "{training_pois:,} POIs; the filters removed {filtered_visits:,} visits.\n"
+            "Scored {scored_users:,} users on {targets:,} first visits, of which "
+            "{unseen_targets:,} go to POIs never seen in training and stay among the targets.\n"
+            "Not scored: {revisits:,} revisits, and {users_without_history:,} users "
+            "with no earlier visit."
+        ).format(split=self.protocol.split, **self.counts)
+
+
+def _pairs(histories: Histories) -> np.ndarray:
+    return histories.rows.astype(np.int64) << 32 | histories.pois

@@ -1,0 +1,206 @@
+"""The paper's figures and those that it lacks, drawn from a study."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from geoie.evaluation.metrics import CUTOFFS, MAIN_METRIC
+from geoie.study import plan
+from geoie.study.claims import is_transport, ranked_categories
+from geoie.study.experiment import Study
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and two more.
+_COLOURS = "0072b2 d55e00 009e73 e69f00 cc79a7 56b4e9 444444 999999 8c510a 7b3294"
+_STYLE: Any = {
+    "axes.prop_cycle": cycler(color=[f"#{each}" for each in _COLOURS.split()]),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "geoie",
+    "text.parse_math": False,  # a POI may be named with dollar signs
+    "text.usetex": False,
+}
+_WIDTH = 10
+_LONGEST_NAME = 28
+
+
+class Plate(NamedTuple):
+    name: str
+    caption: str
+    image: bytes
+
+
+def plates(study: Study, form: str = "svg") -> Iterator[Plate]:
+    """Each figure for which the study has the data."""
+    for name, (draw, caption) in _FIGURES.items():
+        with _style():
+            if (figure := draw(study)) is None:
+                continue
+            image = io.BytesIO()
+            figure.savefig(image, format=form, metadata={"Date": None})
+        yield Plate(name, caption, image.getvalue())
+
+
+def _influence_by_distance(study: Study) -> Figure | None:
+    if not (recipes := study.present(plan.RECIPES)):
+        return None
+    figure, (panels,) = _grid(1, 1 + len(recipes), 4.2)
+    contents = [("Observed", recipes[0], "observed")]
+    contents += [(f"Learned by {recipe}", recipe, "learned") for recipe in recipes]
+    for axes, (title, recipe, key) in zip(panels, contents, strict=True):
+        profiles = study.facts(recipe)["profiles"]
+        for profile in profiles:
+            axes.plot(profile["km"], profile[key], marker=".", linewidth=1)
+        axes.set(title=title, xlabel="distance, up to (km)", xscale="log", ylabel="mean influence")
+        axes.set_xticks([0.25, 1, 4, 16, 64], ["0.25", "1", "4", "16", "64"])
+        axes.set_xticks([], minor=True)
+    panels[0].set_ylabel("share of its visitors at a POI there")
+    names = [_short(profile["name"]) for profile in profiles]
+    figure.legend(panels[0].lines, names, loc="outside lower center", ncols=5, fontsize=8)
+    return figure
+
+
+def _decays(study: Study) -> Figure | None:
+    groups = {
+        recipe: {decay.upper(): plan.label(recipe, decay) for decay in plan.DECAYS}
+        for recipe in _varied(study)
+    }
+    return _precision_and_recall(study, groups) if groups else None
+
+
+def _rivals(study: Study) -> Figure | None:
+    labels = study.present([*plan.RECIPES, *plan.RIVALS, "popular"])
+    return _precision_and_recall(study, {"": {each: each for each in labels}}) if labels else None
+
+
+def _precision_and_recall(study: Study, groups: Mapping[str, Mapping[str, str]]) -> Figure:
+    """A row of two panels for each group, which maps the legend's names to labels."""
+    figure, rows = _grid(len(groups), 2, 3.2 if len(groups) > 1 else 3.8)
+    for panels, (title, labels) in zip(rows, groups.items(), strict=True):
+        for axes, metric in zip(panels, ("precision", "recall"), strict=True):
+            width = 0.84 / len(labels)
+            for place, (name, label) in enumerate(labels.items()):
+                means, margins = np.array(
+                    [_score(study, label, f"{metric}@{k}") for k in CUTOFFS]
+                ).T
+                places = np.arange(len(CUTOFFS)) + (place - (len(labels) - 1) / 2) * width
+                axes.bar(places, means, width, yerr=margins, label=name, error_kw={"lw": 0.5})
+            axes.set(title=title, xlabel="n", ylabel=f"{metric}@n")
+            axes.set_xticks(range(len(CUTOFFS)), map(str, CUTOFFS))
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8)
+    return figure
+
+
+def _categories(study: Study) -> Figure | None:
+    recipes = [each for each in study.present(plan.RECIPES) if ranked_categories(study, each)]
+    if not recipes:
+        return None
+    figure, (panels,) = _grid(1, len(recipes), 6)
+    for axes, recipe in zip(panels, recipes, strict=True):
+        ranked = ranked_categories(study, recipe)
+        hubs = [rank for rank, row in enumerate(ranked) if is_transport(row["category"])][:6]
+        shown = [rank for rank in range(len(ranked)) if not 10 <= rank < len(ranked) - 4]
+        shown = sorted({*shown, *hubs})
+        for offset, key in ((-0.2, "influence"), (0.2, "susceptibility")):
+            norms = np.array([row[key] for row in ranked])
+            axes.barh(
+                np.arange(len(shown)) + offset, norms[shown] / (norms.max() or 1), 0.4, label=key
+            )
+        names = [f"{rank + 1}. {_short(ranked[rank]['category'])}" for rank in shown]
+        axes.set_yticks(range(len(shown)), names)
+        for tick, rank in zip(axes.get_yticklabels(), shown, strict=True):
+            tick.set_fontweight("bold" if rank in hubs else "normal")
+        axes.set(title=recipe, xlabel="mean norm, over the largest", ylim=(len(shown) - 0.4, -0.6))
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def _ablations(study: Study) -> Figure | None:
+    if not (recipes := _varied(study)):
+        return None
+    figure, (panels,) = _grid(1, len(recipes), 2.6, sharex=True)
+    for axes, recipe in zip(panels, recipes, strict=True):
+        labels = [recipe, *study.present(plan.label(recipe, name) for name in plan.ABLATIONS)]
+        means, margins = np.array([_score(study, label, MAIN_METRIC) for label in labels]).T
+        names = ["whole model", *(label.rpartition(": ")[2] for label in labels[1:])]
+        bars = axes.barh(names, means, xerr=margins, color=["C0"] + ["C5"] * (len(labels) - 1))
+        axes.bar_label(bars, fmt="%.4f", padding=3, fontsize=8)
+        axes.set(title=recipe, xlabel=MAIN_METRIC, xmargin=0.15)
+        axes.invert_yaxis()
+    return figure
+
+
+def _convergence(study: Study) -> Figure | None:
+    recipes = [each for each in _varied(study) if study.facts(plan.label(each, "pl"))["curve"]]
+    if not recipes:
+        return None
+    figure, (panels,) = _grid(1, len(recipes), 3.2)
+    for axes, recipe in zip(panels, recipes, strict=True):
+        for decay in plan.DECAYS:
+            curve = study.facts(plan.label(recipe, decay))["curve"]
+            axes.plot(range(1, len(curve) + 1), curve, label=decay.upper(), linewidth=1.2)
+        axes.set(title=recipe, xlabel="pass", ylabel="held-out nDCG")
+        axes.locator_params("x", integer=True)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _varied(study: Study) -> list[str]:
+    return [recipe for recipe in plan.RECIPES if study.present([plan.label(recipe, "exp")])]
+
+
+def _score(study: Study, label: str, metric: str) -> tuple[float, float]:
+    row = study.evaluation.table.filter(model=label).row(0, named=True)
+    return row[metric], row[f"{metric}_margin"] or 0.0
+
+
+def _grid(
+    rows: int, columns: int, height: float, **options: Any
+) -> tuple[Figure, list[list[Axes]]]:
+    figure = Figure((_WIDTH, rows * height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options).tolist()
+
+
+def _short(name: str) -> str:
+    name = "".join(letter if letter.isprintable() else " " for letter in name)  # or XML breaks
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # Text stays text in the SVG, so the reader's own fonts draw any script.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+_FIGURES: dict[str, tuple[Callable[[Study], Figure | None], str]] = {
+    "influence-by-distance": (
+        _influence_by_distance,
+        "The paper's Figure 1. Ten POIs drawn by chance: how often their visitors also visit a POI "
+        "at each distance, and the influence y on such a POI that the model learned.",
+    ),
+    "decays": (_decays, "The paper's Figures 2 and 3. The four decays, with 95% intervals."),
+    "rivals": (_rivals, "The paper's Figures 4 and 5. GeoIE and its rivals, with 95% intervals."),
+    "categories": (
+        _categories,
+        "The paper's Figure 6. The norms of g and h for the most and least influential categories, "
+        "and for those of transport, in bold.",
+    ),
+    "ablations": (
+        _ablations,
+        "Ablations, with 95% intervals. With f alone g·h is fixed at 1; symmetric means g = h.",
+    ),
+    "convergence": (_convergence, "Convergence: nDCG on held-out training visits after each pass."),
+}

@@ -1,0 +1,33 @@
+"""Which models the paper's study fits, and under which labels."""
+
+from typing import Any
+
+from geoie.evaluation.runs import variant
+from geoie.recommending.model import Model
+
+RECIPES = ("geoie-paper", "geoie")
+RIVALS = ("geo-teaser", "rank-geofm", "geomf", "ucf-g", "mgm-pfm")  # in the paper's order
+BASELINES = ("popular", "nearby", "rp3beta", "ease", "ials")
+STUDIED = (*RECIPES, *RIVALS, "popular")
+DECAYS = ("pl-pre", "pl", "exp", "hb")
+F_ALONE, SYMMETRIC = "f alone", "symmetric"
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "no geography": {"decay": "none", "taste": True},
+    "no taste": {"taste": False},
+    "with taste": {"taste": True},
+    F_ALONE: {"vectors": "fixed"},
+    SYMMETRIC: {"vectors": "symmetric"},
+}
+
+
+def label(recipe: str, change: str) -> str:
+    return f"{recipe}: {change}"
+
+
+def variants(tuned: Model) -> dict[str, Model]:
+    """Each decay, and each ablation that changes something, with all else as it was tuned."""
+    models = {label(tuned.name, decay): variant(tuned, decay=decay) for decay in DECAYS}
+    for name, changes in ABLATIONS.items():
+        if (ablated := variant(tuned, **changes)).settings != tuned.settings:
+            models[label(tuned.name, name)] = ablated
+    return models

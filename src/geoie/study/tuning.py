@@ -1,0 +1,172 @@
+"""`tune`: a search of a model's settings on validation visits."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from functools import partial
+from os import PathLike
+from time import perf_counter
+from typing import Any
+
+from pydantic import BaseModel
+
+from geoie.data.visits import VALIDATION, Visits
+from geoie.errors import GeoIEError, require_extra
+from geoie.evaluation import JobMap, Protocol, Task
+from geoie.evaluation.comparing import unfitted
+from geoie.evaluation.formats import write_text
+from geoie.evaluation.manifest import Entrant, read_record
+from geoie.evaluation.metrics import MAIN_CUTOFF, MAIN_METRIC
+from geoie.evaluation.runs import check_can_fit, fit_and_list, variant
+from geoie.models import create
+from geoie.recommending.model import Model
+from geoie.recommending.quality import mean_ndcg
+from geoie.runtime.files import check_writable
+
+log = logging.getLogger("geoie")
+DEFAULT_TRIALS = 20
+
+
+class Trial(BaseModel):
+    changes: dict[str, Any]  # to the settings that the search started from
+    score: float | None = None
+    error: str | None = None
+
+
+class Tuning(BaseModel):
+    """The trials so far. The first is the starting settings, unchanged."""
+
+    start: Entrant
+    searched: list[str]
+    seed: int
+    data: str
+    protocol: Protocol
+    trials: list[Trial] = []
+
+    @property
+    def best(self) -> Trial:
+        """The earliest of the highest scores."""
+        if not (scored := [trial for trial in self.trials if trial.score is not None]):
+            cause = f" The first failed: {self.trials[0].error}" if self.trials else ""
+            raise GeoIEError(f"No trial of {self.start.model} has finished.{cause}")
+        return max(scored, key=lambda trial: trial.score or 0.0)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.start.settings | self.best.changes
+
+    def create(self, **changes: Any) -> Model:
+        """An unfitted model with the best settings. The keywords are those of `geoie.create`."""
+        return create(self.start.model, **self.settings | changes)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_text(path, self.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Tuning":
+        return read_record(path, cls, "geoie tune")
+
+
+def tune(
+    visits: Visits,
+    model: str | Model,
+    *,
+    trials: int | None = None,
+    seconds: float | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    path: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    batch: int = 1,
+    map_jobs: JobMap = map,
+    **protocol: Any,
+) -> Tuning:
+    """Search the model's declared space for the best nDCG@10 on the validation visits.
+
+    It ends at `trials` in all (20 if neither budget is given), or starts no more after `seconds`.
+    `fixed` settings are held out of the search. Each trial is saved to `path`, from which a later
+    call resumes. `batch` trials at a time go to `map_jobs`. The other keywords are `Protocol`'s.
+    """
+    if batch < 1 or any(budget is not None and not budget > 0 for budget in (trials, seconds)):
+        raise GeoIEError("trials, seconds and batch must be above 0.")
+    start = variant(unfitted(model, threads), **fixed or {})
+    if not any(key not in (fixed or {}) for key in start.settings_type.search_space):
+        raise GeoIEError(f"The model {start.name} has no settings left to search. Train it as is.")
+    task = Task.of(visits, Protocol.parse(**protocol), VALIDATION)
+    trials = DEFAULT_TRIALS if trials is None and seconds is None else trials
+    return search(task, start, fixed or (), trials, seconds, path, batch, map_jobs)
+
+
+def search(
+    task: Task,
+    start: Model,
+    fixed: Iterable[str],
+    trials: int | None,
+    seconds: float | None,
+    path: str | PathLike[str] | None,
+    batch: int,
+    map_jobs: JobMap,
+) -> Tuning:
+    """`tune` on a validation task that several searches may share."""
+    require_extra("study", "optuna")
+    from geoie.study.proposals import propose
+
+    check_can_fit(start, task)
+    space = {
+        key: each for key, each in start.settings_type.search_space.items() if key not in fixed
+    }
+    tuning = Tuning(
+        start=Entrant.of(start),
+        searched=list(space),
+        seed=start.seed,
+        data=task.digest,
+        protocol=task.protocol,
+    )
+    if path is not None and check_writable(path).exists():
+        tuning = _resumed(tuning, path)
+    began, resumed = perf_counter(), len(tuning.trials)
+    while trials is None or len(tuning.trials) < trials:
+        if (
+            seconds is not None
+            and len(tuning.trials) > resumed
+            and perf_counter() - began > seconds
+        ):
+            break
+        count = batch if trials is None else min(batch, trials - len(tuning.trials))
+        history = [(trial.changes, trial.score) for trial in tuning.trials]
+        if not (proposals := propose(space, tuning.start.settings, history, count, start.seed)):
+            break
+        for trial in map_jobs(partial(_try, task, start), proposals):
+            tuning.trials.append(trial)
+            if path is not None:
+                tuning.save(path)
+            outcome = trial.error or f"{MAIN_METRIC} {trial.score:.4f}"
+            changes = describe_changes(trial.changes)
+            log.info("%s trial %d (%s): %s", start.name, len(tuning.trials), changes, outcome)
+    tuning.best  # noqa: B018  (raises if every trial failed)
+    return tuning
+
+
+def describe_changes(changes: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in changes.items()) or "starting settings"
+
+
+def _try(task: Task, start: Model, changes: dict[str, Any]) -> Trial:
+    try:
+        lists = fit_and_list(task, variant(start, **changes)).lists
+    except GeoIEError as error:  # such as settings that diverge; the search goes on
+        return Trial(changes=changes, error=str(error))
+    return Trial(changes=changes, score=mean_ndcg(lists[:, :MAIN_CUTOFF], task.truth))
+
+
+def _resumed(fresh: Tuning, path: str | PathLike[str]) -> Tuning:
+    saved = Tuning.load(path)
+    aspects = {
+        "start": "another model or other settings",
+        "searched": "other settings",
+        "seed": "another seed",
+        "data": "other visits",
+        "protocol": "another split",
+    }
+    for name, difference in aspects.items():
+        if getattr(saved, name) != getattr(fresh, name):
+            raise GeoIEError(f"{path} holds a search with {difference}. Delete it or name another.")
+    return saved
