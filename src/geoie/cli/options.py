@@ -17,6 +17,9 @@ def _limit_native_threads(threads: int | None) -> int | None:
 
 
 ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model from `geoie train`.")]
+Output = Annotated[
+    Path | None, Option("-o", "--output", help="A .csv, .parquet, .jsonl or .geojson file.")
+]
 Seed = Annotated[int, Option(min=0, help="The same data and seed give the same result.")]
 Threads = Annotated[
     int | None, Option(min=1, callback=_limit_native_threads, help="Cores to use [default: all].")

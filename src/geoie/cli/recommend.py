@@ -1,9 +1,8 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from geoie.cli.options import ModelFile, Threads
+from geoie.cli.options import ModelFile, Output, Threads
 from geoie.errors import GeoIEError
 
 
@@ -16,9 +15,7 @@ def recommend(
     ] = None,
     everybody: Annotated[bool, Option("--all", help="A list for every user.")] = False,
     k: Annotated[int, Option("-k", help="The length of a list.")] = 10,
-    output: Annotated[
-        Path | None, Option("-o", "--output", help="A .csv, .parquet, .jsonl or .geojson file.")
-    ] = None,
+    output: Output = None,
     near: Annotated[str | None, Option(metavar="LAT,LON", help="Only POIs near here.")] = None,
     within: Annotated[float | None, Option(metavar="KM", help="The radius of --near.")] = None,
     category: Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable.")] = None,

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Option
+
+from geoie.cli.explain import load_explaining
+from geoie.cli.options import ModelFile, Output
+from geoie.errors import GeoIEError
+
+
+def influence(
+    file: ModelFile,
+    poi: Annotated[
+        str | None, Option(metavar="ID", help="Where this POI sends visitors, and gets them from.")
+    ] = None,
+    by: Annotated[str, Option(metavar="poi|category", help="What each row stands for.")] = "poi",
+    k: Annotated[int | None, Option("-k", min=1, help="Only the strongest rows.")] = None,
+    output: Output = None,
+) -> None:
+    """Show which places send visitors on, and which receive them."""
+    from geoie.recommending.output import write_tables
+
+    if poi is not None and by != "poi":
+        raise GeoIEError("Give --poi or --by, not both.")
+    model = load_explaining(file)
+    table = model.influence(by)[:k] if poi is None else model.flows(poi, k or 10)
+    write_tables([table], output)

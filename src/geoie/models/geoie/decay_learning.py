@@ -1,0 +1,49 @@
+"""Learning f from the slopes that blocks report."""
+
+import numpy as np
+
+from geoie.geo.decay import Decay
+from geoie.models.geoie.settings import Variant
+
+# Which of ln scale, power, rate and shift each variant learns.
+LEARNED = {
+    "pl-pre": (0, 0, 0, 0),
+    "pl": (1, 1, 0, 0),
+    "exp": (1, 1, 1, 0),
+    "hb": (1, 0, 0, 1),
+    "none": (1, 0, 0, 0),
+}
+# Rate and shift are stepped as logarithms: they keep their signs, and suit a city or a continent.
+_LOWEST = np.array([-7.0, -3.0, -16.0, -7.0])
+_HIGHEST = np.array([7.0, 0.0, 1.0, 10.0])
+_STRIDES = np.array([1.0, 0.2, 4.0, 3.0])
+
+
+def starting_decay(variant: Variant, scale: float, power: float) -> Decay:
+    """About `scale` at 1 km."""
+    if variant == "hb":
+        return Decay(scale * 6, -1.0, 0.0, 5.0)
+    return Decay(scale, 0.0 if variant == "none" else power, -1e-3 if variant == "exp" else 0.0)
+
+
+class DecayLearner:
+    """Adam, since the slopes of the terms differ by orders of magnitude."""
+
+    def __init__(self, decay: Decay, variant: Variant, rate: float) -> None:
+        self.decay, self.rate, self.learned = decay, rate, np.array(LEARNED[variant], np.bool_)
+        self.mean, self.square, self.steps = np.zeros(4), np.zeros(4), 0
+
+    def step(self, slopes: np.ndarray) -> Decay:
+        """Up the objective, given its slopes by ln scale, power, rate and shift."""
+        scale, power, rate, shift = self.decay
+        slopes = np.nan_to_num(slopes * [1, 1, rate, shift], posinf=0, neginf=0)
+        self.steps += 1
+        self.mean += 0.3 * (slopes - self.mean)
+        self.square += 0.05 * (slopes**2 - self.square)
+        size = np.sqrt(self.square / (1 - 0.95**self.steps)) + 1e-12
+        step = self.rate * _STRIDES * self.mean / (1 - 0.7**self.steps) / size
+        terms = np.array([np.log(scale), power, np.log(-rate or 1), np.log(shift or 1)])
+        terms = np.clip(terms + step, _LOWEST, _HIGHEST)
+        moved = np.exp(terms[0]), terms[1], -np.exp(terms[2]), np.exp(terms[3])
+        self.decay = Decay(*np.where(self.learned, moved, self.decay).tolist())
+        return self.decay

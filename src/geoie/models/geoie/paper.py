@@ -1,0 +1,109 @@
+"""The paper's recipe: equations 6 and 7, stopped early on held-out visits."""
+
+from typing import Any
+
+import numpy as np
+
+from geoie.data.histories import Histories
+from geoie.geo.decay import Decay
+from geoie.geo.tree import Tree
+from geoie.models.geoie.blocks import SLOPES, Lesson
+from geoie.models.geoie.checking import Check
+from geoie.models.geoie.decay_learning import DecayLearner, starting_decay
+from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.passes import Shape, Workshop
+from geoie.models.geoie.sampling import Urn
+from geoie.models.geoie.settings import PaperSettings
+from geoie.models.geoie.starting import prior_mean, starting_parameters
+from geoie.models.geoie.steps import PENALTY, Stepper
+from geoie.models.geoie.weights import Emphasis
+from geoie.models.parts.power_law import fit_power_law
+from geoie.recommending.world import World
+from geoie.runtime.progress import progress
+
+PATIENCE = 10
+CHECKED_PEOPLE = 1000
+UNCHECKED_PASSES = 20
+MOST_SOURCES, MOST_TARGETS = 256, 32
+NOISE = 0.1
+DECAY_RATE = 0.003
+
+
+def count_weights(counts: np.ndarray, scale: float) -> np.ndarray:
+    """w = 1 + ln(1 + c · 10^ε)"""
+    return (1 + np.log1p(counts.astype(np.float64) * 10**scale)).astype(np.float32)
+
+
+class _Run:
+    def __init__(self, world: World, histories: Histories, settings: PaperSettings, seed: int):
+        self.histories, self.settings = histories, settings
+        self.rng, self.tree = np.random.default_rng(seed), Tree.of(world.catalogue.points)
+        prior, tie = prior_mean(settings, 0), float(settings.vectors == "symmetric")
+        self.model = starting_parameters(world, settings, prior, NOISE, tie, self.rng)
+        self.learner = DecayLearner(self._first_decay(world, seed), settings.decay, DECAY_RATE)
+        self.model.curve[:] = self.learner.decay.curve()
+        rows = np.ones((len(world.catalogue), 4), np.float32)
+        rows[:, PENALTY] = settings.penalty
+        self.stepper = Stepper(
+            rows,
+            np.ones(histories.size, np.float32),
+            prior,
+            rate=settings.learning_rate,
+            adaptive=False,
+            tie=tie,
+            vector_rate=float(settings.vectors != "fixed"),
+            taste_penalty=1.0,
+            user_penalty=settings.penalty,
+        )
+        self.urn = Urn.of(self.tree, histories.visitors(len(world.catalogue)))
+        self.weights = count_weights(histories.counts, settings.count_scale)
+        self.lesson = Lesson.of(histories, Emphasis(), histories, self.weights)._replace(
+            softmax=False, for_decay=bool(self.learner.learned.any()), negligible=0.0
+        )
+        self.workshop = Workshop()
+
+    def _first_decay(self, world: World, seed: int) -> Decay:
+        if self.settings.decay != "pl-pre":
+            return starting_decay(self.settings.decay, 1.0, -0.5)
+        return Decay(1.0, fit_power_law(self.histories, world.catalogue.points, seed)[0])
+
+    def one_pass(self) -> None:
+        chances = self.weights.astype(np.float64)
+        draws = max(round(self.settings.sample_share * len(chances)), 1)
+        times = self.rng.multinomial(draws, chances / chances.sum()).astype(np.float32)
+        lesson = self.lesson._replace(
+            wanted=self.histories.where(times > 0), wanted_weights=(self.weights * times)[times > 0]
+        )
+        shape = Shape(MOST_SOURCES, MOST_TARGETS, self.settings.negatives)
+        plan = shape.plan(lesson, self.rng.permutation(self.histories.size), self.rng)
+        self.workshop.run(self.model, lesson, self.urn, plan, self.stepper, self._step_decay)
+
+    def _step_decay(self, outcomes: np.ndarray) -> None:
+        self.model.curve[:] = self.learner.step(outcomes[:, SLOPES : SLOPES + 4].sum(0)).curve()
+
+    def fitted(self) -> Fitted:
+        return Fitted(self.model, self.learner.decay, Emphasis(), self.tree)
+
+
+def train_as_published(
+    world: World, settings: PaperSettings, seed: int
+) -> tuple[Fitted, dict[str, Any]]:
+    """Find the best number of passes on held-out visits, then learn from all for that many."""
+    check, curve = Check.of(world, CHECKED_PEOPLE, seed), []
+    passes = min(settings.passes, UNCHECKED_PASSES)
+    with progress("Training geoie-paper", 2 * settings.passes) as advance:
+        if check.telling:
+            run = _Run(world, check.kept, settings, seed)
+            for done in range(1, settings.passes + 1):
+                run.one_pass()
+                curve.append(check.ndcg(run.fitted()))
+                passes = int(np.argmax(curve)) + 1
+                advance(1)
+                if done - passes >= PATIENCE:
+                    break
+        advance(2 * settings.passes - len(curve) - passes)
+        run = _Run(world, world.histories, settings, seed)
+        for _ in range(passes):
+            run.one_pass()
+            advance(1)
+    return run.fitted(), {"passes": passes, "curve": curve}

@@ -1,0 +1,64 @@
+"""Drawing negatives: popular POIs, mostly from around a history.
+
+A draw picks a visited POI and a neighbourhood size, then a POI from that neighbourhood by
+popularity. Neighbourhoods are aligned runs of the spatial order, so no lists of neighbours are
+needed, and each draw's chance is known exactly.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from geoie.geo.tree import Tree
+from geoie.runtime.compiling import inline, inner
+from geoie.runtime.random import below
+
+# Neighbourhoods of 2**bits POIs. The last is the whole catalogue.
+NEIGHBOURHOOD_BITS = (6, 9, 12, 31)
+POPULARITY_POWER = 0.75
+
+
+class Urn(NamedTuple):
+    tickets: np.ndarray  # places in the spatial order, each repeated by its popularity
+    first_tickets: np.ndarray  # for each place, and one past the end
+    order: np.ndarray
+    places: np.ndarray
+
+    @classmethod
+    def of(cls, tree: Tree, visitors: np.ndarray) -> Self:
+        held = np.round(visitors[tree.order] ** POPULARITY_POWER).astype(np.int64)
+        tickets = np.repeat(np.arange(len(held), dtype=np.int32), held)
+        return cls(tickets, np.concatenate([[0], np.cumsum(held)]), tree.order, tree.places)
+
+
+@inline
+def _tickets_around(urn: Urn, place: int, bits: int) -> tuple[int, int]:
+    begin = place >> bits << bits
+    first = urn.first_tickets[begin]
+    return first, urn.first_tickets[min(begin + (1 << bits), len(urn.order))] - first
+
+
+@inline
+def draw(urn: Urn, anchor: int, bits: int, state: np.uint64) -> tuple[np.uint64, int]:
+    """A place from the neighbourhood of the place `anchor`, which must have had visitors."""
+    first, count = _tickets_around(urn, anchor, bits)
+    state, ticket = below(state, count)
+    return state, np.int64(urn.tickets[first + ticket])
+
+
+@inner
+def chance(urn: Urn, anchors: np.ndarray, place: int) -> float:
+    """That a draw gives this place, if each anchor and each neighbourhood size is as likely."""
+    small = medium = large = np.int32(0)
+    for index in range(len(anchors)):
+        apart = np.int32(anchors[index] ^ place)
+        small = np.int32(small + (apart < 1 << NEIGHBOURHOOD_BITS[0]))
+        medium = np.int32(medium + (apart < 1 << NEIGHBOURHOOD_BITS[1]))
+        large = np.int32(large + (apart < 1 << NEIGHBOURHOOD_BITS[2]))
+    per_ticket = (
+        small / _tickets_around(urn, place, NEIGHBOURHOOD_BITS[0])[1]
+        + medium / _tickets_around(urn, place, NEIGHBOURHOOD_BITS[1])[1]
+        + large / _tickets_around(urn, place, NEIGHBOURHOOD_BITS[2])[1]
+    ) / len(anchors) + 1 / len(urn.tickets)
+    held = urn.first_tickets[place + 1] - urn.first_tickets[place]
+    return per_ticket * held / len(NEIGHBOURHOOD_BITS)

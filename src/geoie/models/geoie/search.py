@@ -1,0 +1,230 @@
+"""Exact top-k: cells and POIs whose bound is under the k-th best score so far are never scored."""
+
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from geoie.data.histories import Histories
+from geoie.models.geoie.bounds import (
+    FACTORS,
+    Index,
+    cell_bound,
+    measure_history,
+    quick_bounds,
+    slack,
+    survey,
+)
+from geoie.models.geoie.parameters import Parameters
+from geoie.models.geoie.scoring import GROUP, Workspace, open_history, score_group, workspace
+from geoie.models.geoie.tiles import TILE, score_of
+from geoie.recommending.sieve import Sieve, admits, chord_between
+from geoie.recommending.top import Top, clear, drain, offer
+from geoie.runtime.compiling import inline, inner, kernel
+from geoie.runtime.lanes import WIDTH, aligned_zeros, claim, reaching
+from geoie.runtime.threads import spread, thread_count
+
+# Work done, for tests and benchmarks: cells bounded, POIs bounded closely, POIs scored.
+SURVEYED, ESTIMATED, SCORED = range(3)
+
+
+class _Notes(NamedTuple):
+    """One thread's memory. Most of it is never touched, and so never taken from the system."""
+
+    space: Workspace
+    cells: np.ndarray  # those surveyed for this person, each with a row of the next three
+    pulls: np.ndarray
+    factors: np.ndarray
+    bounds: np.ndarray
+    stack: np.ndarray
+    group: np.ndarray
+    group_scores: np.ndarray
+    doubtful: np.ndarray  # POIs that could make the list, but probably do not
+    doubtful_bounds: np.ndarray
+    work: np.ndarray
+
+
+class Searcher:
+    def __init__(self, model: Parameters, index: Index) -> None:
+        self.model, self.index = model, index
+        self._idle: SimpleQueue[_Notes] = SimpleQueue()
+
+    def top(
+        self,
+        histories: Histories,
+        weights: np.ndarray,
+        k: int,
+        sieve: Sieve,
+        work: np.ndarray | None = None,
+    ) -> Top:
+        top, queue = Top.blank(histories.size, k), np.zeros(1, np.int64)
+        if histories.size == 1:
+            longest, order = len(histories.pois), np.zeros(1, np.int64)
+        else:
+            longest, order = int(histories.lengths.max(initial=0)), self._by_area(histories)
+
+        def run(_: int) -> np.ndarray:
+            notes = self._borrow(longest)
+            _search(self.model, self.index, histories, weights, order, queue, sieve, notes, top)
+            done = notes.work.copy()
+            self._idle.put(notes)
+            return done
+
+        done = spread(run, range(1 if histories.size < 8 else thread_count()))
+        if work is not None:
+            work += sum(done)
+        return top
+
+    def _by_area(self, histories: Histories) -> np.ndarray:
+        """Neighbours one after another find the same POIs in the cache."""
+        rows = np.arange(histories.size)
+        if len(histories.pois) * 20 < len(self.index.tree.order) or not len(histories.pois):
+            return rows
+        sample = histories.pois[np.minimum(histories.starts[:-1], len(histories.pois) - 1)]
+        return np.argsort(self.index.tree.places[sample] >> 10, kind="stable")
+
+    def _borrow(self, longest: int) -> _Notes:
+        try:
+            notes = self._idle.get_nowait()
+        except Empty:
+            cells, pois = len(self.index.tree.begins) + TILE, len(self.index.tree.order)
+            notes = _Notes(
+                workspace(self.model, longest),
+                np.zeros(cells, np.int32),
+                aligned_zeros(cells, self.model.targets.shape[1]),
+                np.zeros((cells, FACTORS), np.float32),
+                np.zeros(cells, np.float32),
+                np.zeros(cells, np.int32),
+                np.zeros(GROUP, np.int32),
+                np.zeros(GROUP, np.float32),
+                np.zeros(pois, np.int32),
+                np.zeros(pois, np.float32),
+                np.zeros(3, np.int64),
+            )
+        if notes.space[0].shape[1] < longest:
+            notes = notes._replace(space=workspace(self.model, longest))
+        return notes
+
+
+@kernel
+def _search(
+    model: Parameters,
+    index: Index,
+    histories: Histories,
+    weights: np.ndarray,
+    order: np.ndarray,
+    queue: np.ndarray,
+    sieve: Sieve,
+    notes: _Notes,
+    top: Top,
+) -> None:
+    heap = np.empty(top.pois.shape[1], np.int64)
+    notes.work[SURVEYED] = notes.work[ESTIMATED] = notes.work[SCORED] = 0
+    while True:
+        turn = claim(queue)
+        if turn >= len(order):
+            return
+        row = order[turn]
+        history = open_history(model, histories, weights, row, notes.space[0])
+        measure_history(index, history, notes.space[0])
+        clear(heap)
+        _descend(model, index, np.int64(histories.users[row]), history, sieve, notes, heap)
+        drain(heap, top.pois[row], top.scores[row])
+
+
+@inline
+def _in_reach(index: Index, sieve: Sieve, cell: int) -> bool:
+    if sieve.reach == np.inf:
+        return True
+    gap = chord_between(index.tree.centres[cell], sieve.centre)
+    return gap <= sieve.reach + index.tree.radii[cell] + 2e-3  # the centre's coarse part alone
+
+
+@inner
+def _settle(
+    model: Parameters, user: int, history: np.ndarray, notes: _Notes, count: int, heap: np.ndarray
+) -> np.float32:
+    """Score the waiting group. Returns the new bar."""
+    score_group(model, user, history, notes.space, notes.group[:count], notes.group_scores)
+    notes.work[SCORED] += count
+    bar = np.float32(0)
+    for place in range(count):
+        bar = offer(heap, notes.group[place], notes.group_scores[place])
+    return bar
+
+
+@inner
+def _descend(
+    model: Parameters,
+    index: Index,
+    user: int,
+    history: np.ndarray,
+    sieve: Sieve,
+    notes: _Notes,
+    heap: np.ndarray,
+) -> None:
+    tree, cells, stack, bounds = index.tree, notes.cells, notes.stack, notes.bounds
+    bar = np.float32(-np.inf)
+    cells[0] = 0
+    first, last, depth, waiting, doubts = 0, 1, 0, np.int64(0), 0
+    while True:
+        if first < last:  # bound the cells just found, and stack them with the best on top
+            found, pulls, factors = cells[first:last], notes.pulls[first:], notes.factors[first:]
+            survey(model, index, user, history, notes.space, found, pulls, factors)
+            floor = depth
+            for slot in range(first, last):
+                bounds[slot] = cell_bound(index, cells[slot], notes.factors[slot])
+                place, depth = depth, depth + 1
+                while place > floor and bounds[stack[place - 1]] > bounds[slot]:
+                    stack[place] = stack[place - 1]
+                    place -= 1
+                stack[place] = slot
+            first = last
+        if depth == 0:
+            break
+        depth -= 1
+        slot = stack[depth]
+        cell = cells[slot]
+        if bounds[slot] < bar:
+            continue
+        if tree.children[cell]:  # two levels at a time, which fills a tile
+            for child in range(tree.children[cell], tree.children[cell] + 2):
+                below = tree.children[child]
+                for each in range(below, below + 2) if below else range(child, child + 1):
+                    if _in_reach(index, sieve, each):
+                        cells[last] = each
+                        last += 1
+            continue
+
+        own = notes.factors[slot]
+        for start in range(tree.begins[cell], tree.ends[cell], WIDTH):
+            hopeful = reaching(quick_bounds(index, start, own), bar)
+            hopeful &= (1 << min(tree.ends[cell] - start, WIDTH)) - 1
+            while hopeful:
+                place = start + trailing_zeros(hopeful)
+                hopeful &= hopeful - 1
+                poi = tree.order[place]
+                estimate = score_of(model, notes.pulls, slot, poi)
+                bound = estimate + slack(index, place, own)
+                notes.work[ESTIMATED] += 1
+                if bound < bar or not admits(sieve, history, poi):
+                    continue
+                if estimate < bar:
+                    notes.doubtful[doubts], notes.doubtful_bounds[doubts] = poi, bound
+                    doubts += 1
+                    continue
+                notes.group[waiting] = poi
+                waiting += 1
+                if waiting == TILE:
+                    bar, waiting = _settle(model, user, history, notes, waiting, heap), 0
+
+    notes.work[SURVEYED] += last
+    for doubt in range(doubts):
+        if notes.doubtful_bounds[doubt] >= bar:
+            notes.group[waiting] = notes.doubtful[doubt]
+            waiting += 1
+            if waiting == GROUP:
+                bar, waiting = _settle(model, user, history, notes, waiting, heap), 0
+    if waiting:
+        _settle(model, user, history, notes, waiting, heap)

@@ -1,0 +1,47 @@
+"""The settings of the two recipes."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from geoie.recommending.settings import Range, SearchSpace, Settings
+
+Variant = Literal["pl-pre", "pl", "exp", "hb", "none"]
+
+
+class SharedSettings(Settings):
+    dimensions: int = Field(32, ge=1, le=1024, description="The length of each vector")
+    decay: Variant = Field("exp", description="The form of f; 'none' drops geography")
+    taste: bool = Field(True, description="Whether scores include t · z")
+    vectors: Literal["asymmetric", "symmetric", "fixed"] = Field(
+        "asymmetric", description="'symmetric' makes g = h; 'fixed' holds g · h at 1"
+    )
+
+
+class PaperSettings(SharedSettings):
+    learning_rate: float = Field(0.001, gt=0, description="η")
+    penalty: float = Field(0.02, ge=0, description="L2, on each vector that a step touches")
+    negatives: int = Field(10, ge=1, le=100, description="K, for each sampled pair")
+    sample_share: float = Field(0.2, gt=0, le=1, description="ζ, the pairs that a pass draws")
+    count_scale: float = Field(10, ge=0, le=30, description="ε, in the count weights")
+    passes: int = Field(100, ge=1, description="At most; it stops when held-out visits say so")
+
+    search_space: ClassVar[SearchSpace] = {
+        "learning_rate": Range(3e-4, 1e-2, log=True),
+        "penalty": Range(0.005, 2.0, log=True),
+    }
+
+
+class GeoIESettings(SharedSettings):
+    dimensions: int = Field(64, ge=1, le=1024, description="The length of each vector")
+    taste: bool = Field(False, description="Whether scores include t · z")
+    learning_rate: float = Field(0.15, gt=0, description="Of row-wise Adagrad")
+    negatives: int = Field(128, ge=4, le=4096, description="For each block")
+    passes: int | None = Field(None, ge=1, description="Settled on held-out visits if not given")
+    penalty: float | None = Field(None, ge=0, description="Settled on held-out visits if not given")
+
+    search_space: ClassVar[SearchSpace] = {
+        "dimensions": (32, 64, 96, 128),
+        "learning_rate": Range(0.05, 0.5, log=True),
+        "negatives": (64, 128, 256),
+    }

@@ -1,0 +1,115 @@
+"""Applying gradients. Each row has one owning thread, which takes its slots in their order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoie.models.geoie.blocks import (
+    COLUMNS,
+    PIECES,
+    ROW,
+    SOURCE_SLOT,
+    SOURCES,
+    TARGET_SLOT,
+    TARGETS,
+    Gradients,
+)
+from geoie.models.geoie.parameters import Parameters
+from geoie.runtime.compiling import inline, kernel
+from geoie.runtime.lanes import WIDTH, fill, fma, load, store, total
+
+# The columns of `Stepper.rows`: sums of squared gradients, and the penalty that a visit carries.
+INFLUENCE, SUSCEPTIBILITY, PREFERENCE, PENALTY = range(4)
+
+
+class Stepper(NamedTuple):
+    rows: np.ndarray  # a row a POI
+    user_squares: np.ndarray
+    prior: np.ndarray  # what the penalty pulls g and h towards
+    rate: float
+    adaptive: bool  # row-wise Adagrad, or else plain steps
+    tie: float  # the share of a step in g that h takes too, and the reverse
+    vector_rate: float  # 0 keeps g and h where they are
+    taste_penalty: float  # as a multiple of the others'
+    user_penalty: float
+
+
+@inline
+def _step_size(
+    stepper: Stepper, squares: np.ndarray, at: int, gradients: np.ndarray, start: int, width: int
+) -> np.float32:
+    if stepper.adaptive:
+        square = fill(0.0)
+        for part in range(start, start + width, WIDTH):
+            square = fma(load(gradients, part), load(gradients, part), square)
+        squares[at] += total(square)
+    return np.float32(stepper.rate) / np.sqrt(squares[at])
+
+
+@inline
+def _move(
+    table: np.ndarray, at: int, gradients: np.ndarray, start: int, width: int, size: float
+) -> None:
+    for part in range(0, width, WIDTH):
+        store(table, at + part, fma(load(gradients, start + part), size, load(table, at + part)))
+
+
+@inline
+def _shrink(table: np.ndarray, at: int, prior: np.ndarray, keep: float, force: float) -> None:
+    """Towards `keep` times the prior. An implicit step, which cannot overshoot."""
+    for part in range(0, len(prior), WIDTH):
+        pulled = fma(load(prior, part), keep * force, load(table, at + part))
+        store(table, at + part, pulled * (1 / (1 + force)))
+
+
+@kernel
+def apply(
+    model: Parameters,
+    stepper: Stepper,
+    users: np.ndarray,
+    plan: np.ndarray,
+    slots: Gradients,
+    owner: int,
+    owners: int,
+) -> None:
+    influence, targets, prior = model.influence, model.targets, stepper.prior
+    width, wide = influence.shape[1], targets.shape[1]
+    for block in range(len(plan)):
+        job, outcome = plan[block], slots.outcomes[block]
+        user_slot = job[SOURCE_SLOT] + job[SOURCES]
+        for slot in range(job[SOURCE_SLOT], user_slot):
+            poi = slots.source_pois[slot]
+            if poi * owners // len(influence) == owner:
+                row, start = stepper.rows[poi], slot * width
+                size = _step_size(stepper, row, INFLUENCE, slots.sources, start, width)
+                size *= stepper.vector_rate
+                _move(influence, poi * width, slots.sources, start, width, size)
+                _move(targets, poi * wide, slots.sources, start, width, size * stepper.tie)
+
+        for column in range(int(outcome[COLUMNS])):
+            poi = slots.target_pois[job[TARGET_SLOT] + column]
+            if poi * owners // len(influence) != owner:
+                continue
+            row, start = stepper.rows[poi], (job[TARGET_SLOT] + column) * wide
+            size = _step_size(stepper, row, SUSCEPTIBILITY, slots.targets, start, width)
+            size *= stepper.vector_rate
+            _move(targets, poi * wide, slots.targets, start, width, size)
+            _move(influence, poi * width, slots.targets, start, width, size * stepper.tie)
+            penalised = column < outcome[TARGETS] or not stepper.adaptive
+            if penalised:
+                _shrink(targets, poi * wide, prior, 1.0, size * row[PENALTY])
+                _shrink(influence, poi * width, prior, 1.0, size * row[PENALTY])
+            if wide > width:
+                size = _step_size(stepper, row, PREFERENCE, slots.targets, start + width, width)
+                _move(targets, poi * wide + width, slots.targets, start + width, width, size)
+                if penalised:
+                    force = size * row[PENALTY] * stepper.taste_penalty
+                    _shrink(targets, poi * wide + width, prior, 0.0, force)
+
+        user = users[job[ROW]]
+        if wide > width and user % owners == owner:
+            start = user_slot * width
+            size = _step_size(stepper, stepper.user_squares, user, slots.sources, start, width)
+            _move(model.taste, user * width, slots.sources, start, width, size)
+            force = size * stepper.user_penalty / job[PIECES]
+            _shrink(model.taste, user * width, prior, 0.0, force)
