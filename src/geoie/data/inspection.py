@@ -20,7 +20,7 @@ _PARTS = ("train", "validation", "test")
 
 def summary(visits: Visits) -> str:
     """One line, cheap enough for every command."""
-    visited = np.count_nonzero(np.bincount(visits.poi))
+    visited = int(np.count_nonzero(np.bincount(visits.poi)))
     text = (
         f"Read {counted(visits.count.sum(dtype=np.float64), 'visit')} of "
         f"{counted(len(visits.users), 'user')} to {counted(visited, 'POI')}"

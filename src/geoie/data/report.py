@@ -15,8 +15,13 @@ class Example:
 
 @dataclass
 class Skipped:
-    count: int = 0
+    count: int = 0  # of rows
+    visits: float = 0  # their counts summed, where the source has counts
     examples: list[Example] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        more = f" of {counted(self.visits, 'visit')}" if self.visits > self.count else ""
+        return counted(self.count, "row") + more
 
 
 @dataclass
@@ -29,8 +34,7 @@ class ReadingReport:
 
     def warnings(self, examples: int = 1) -> list[str]:
         skips = [
-            f"Skipped {counted(skipped.count, 'row')}: {reason} "
-            f"({', '.join(map(str, skipped.examples[:examples]))})."
+            f"Skipped {skipped}: {reason} ({', '.join(map(str, skipped.examples[:examples]))})."
             for reason, skipped in self.skipped.items()
         ]
         conflicts = [

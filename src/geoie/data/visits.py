@@ -10,7 +10,7 @@ import polars as pl
 
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import NO_TIME, Histories
-from geoie.data.ordering import sorted_order
+from geoie.data.ordering import sorted_order, take
 from geoie.data.report import ReadingReport
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -46,7 +46,8 @@ class Visits:
             numbered = numbered.with_columns(pl.col("part").cast(pl.Int8))
         columns = {name: numbered[name].to_numpy() for name in SORT_KEYS if name in numbered}
         order = sorted_order(list(columns.values()))
-        return cls(users, catalogue, **{name: column[order] for name, column in columns.items()})
+        ordered = {name: take(column, order) for name, column in columns.items()}
+        return cls(users, catalogue, report=ReadingReport(), **ordered)
 
     def __len__(self) -> int:
         return len(self.user)

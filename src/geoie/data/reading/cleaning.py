@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.ordering import sorted_order
+from geoie.data.ordering import sorted_order, take
 from geoie.data.reading.ids import MISSING, Coded
 from geoie.data.reading.names import ROLES
 from geoie.data.reading.numbers import parse_counts
 from geoie.data.reading.options import Options
 from geoie.data.reading.places import DETAILS, describe_details, describe_places, read_positions
 from geoie.data.reading.roles import missing_columns
-from geoie.data.reading.rows import Rows
+from geoie.data.reading.rows import MAX_COUNT, Rows
 from geoie.data.reading.sources import Found
 from geoie.data.reading.table import Table
 from geoie.data.reading.times import parse_times
@@ -21,7 +21,6 @@ from geoie.data.report import ReadingReport, counted
 from geoie.data.visits import SORT_KEYS, Visits
 from geoie.errors import GeoIEError
 
-MAX_COUNT = 10**9
 UNKNOWN_POI = "POI not in the POI table"
 DUPLICATE = "duplicate"
 _MENDS = {
@@ -37,14 +36,14 @@ _MENDS = {
 def clean_pois(found: Found, options: Options, report: ReadingReport) -> pl.DataFrame:
     roles = ("poi", "lat", "lon")
     rows = Rows(found.pois or found.others[:1], (*roles, *DETAILS), roles, options, report, True)
-    pois = rows.ids("poi")
+    (pois,) = rows.ids("poi")
     lat, lon = read_positions(rows)
     rows.check_enough_left(_MENDS)
-    table = describe_places(rows, pois.where(rows.keep), rows.keep, lat, lon)
+    table = describe_places(rows, pois.only(rows.keep), lat, lon)
     if found.categories:
         roles_there = ("poi", "category")
         rows = Rows(found.categories, roles_there, roles_there, Options(), report, True)
-        table = _with_details(table, rows, rows.ids("poi"))
+        table = _with_details(table, rows, rows.ids("poi")[0])
     return table
 
 
@@ -54,27 +53,29 @@ def clean_visits(
     rows = Rows(found.timed or found.visits, ROLES, ("user", "poi"), options, report)
     report.layout, report.columns = rows.tables[0].layout, rows.names
     _check_positions_exist(rows, known)
-    users, pois = rows.ids("user"), rows.ids("poi")
+    users, pois = rows.ids("user", "poi")
     columns = _measures(rows)
     if found.timed:
         columns["part"] = _parts_by_pair(found.visits, rows, users, pois)
     elif (parts := rows.parts) is not None:
         columns["part"] = parts
     table, poi = _locate(rows, pois, known)
-    columns |= {"user": users.codes, "poi": poi}
-    source_rows = None
-    if not rows.keep.all():
-        users, source_rows = users.where(rows.keep), np.flatnonzero(rows.keep)
-        columns = {name: column[rows.keep] for name, column in columns.items()}
-        columns["user"] = users.codes
-    order = sorted_order([columns[name] for name in SORT_KEYS if name in columns])
-    columns = {name: column[order] for name, column in columns.items()}
-    if "time" in columns and len(copies := _copies(columns)):
-        copied = np.sort(order[copies])
-        rows.record(DUPLICATE, copied if source_rows is None else source_rows[copied])
-        columns = {name: np.delete(column, copies) for name, column in columns.items()}
+    users = users.only(rows.keep)
+    columns = _in_order(rows, columns | {"user": users.codes, "poi": poi})
     columns.setdefault("count", np.ones(len(columns["user"]), np.float32))
     return Visits(users.labels.alias("user"), Catalogue(table), report=report, **columns)
+
+
+def _in_order(rows: Rows, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The kept rows, sorted, without exact copies of timed ones."""
+    # Skipped rows have the user MISSING, so they come first.
+    order = sorted_order([columns[name] for name in SORT_KEYS if name in columns])
+    order = order[len(order) - np.count_nonzero(rows.keep) :]
+    columns = {name: take(column, order) for name, column in columns.items()}
+    if "time" in columns and len(copies := _copies(columns)):
+        rows.record(DUPLICATE, np.sort(order[copies]))
+        return {name: np.delete(column, copies) for name, column in columns.items()}
+    return columns
 
 
 def _check_positions_exist(rows: Rows, known: pl.DataFrame | None) -> None:
@@ -93,13 +94,13 @@ def _measures(rows: Rows) -> dict[str, np.ndarray]:
     if "time" in rows:
         times = parse_times(rows.raw["time"], rows.options.date_order)
         rows.skip("invalid time", times.is_null().to_numpy(), "time")
-        columns["time"] = times.fill_null(0).to_numpy()
+        columns["time"] = times.fill_null(times.max() or 0).to_numpy()
     if "count" in rows:
         columns["count"] = counts = parse_counts(rows.raw, rows.options.decimal)
         rows.skip("invalid count", ~((counts > 0) & (counts <= MAX_COUNT)), "count")
         # In real visits, once is more common than any other number of times.
         once, four_times = np.count_nonzero(counts == 1), np.count_nonzero(counts == 4)
-        if four_times > max(2 * once, len(counts) / 10, 20):
+        if four_times > max(2 * int(once), len(counts) // 10, 20):
             rows.report.notes.append(
                 "The counts look like star ratings: 4 is far more common than 1. "
                 "To take each row as one visit, give --column count="
@@ -112,17 +113,15 @@ def _locate(rows: Rows, pois: Coded, known: pl.DataFrame | None) -> tuple[pl.Dat
     if known is None:
         lat, lon = read_positions(rows)
         rows.check_enough_left(_MENDS)
-        if rows.keep.all():
-            return describe_places(rows, pois, slice(None), lat, lon), pois.codes
-        table = describe_places(rows, pois.where(rows.keep), rows.keep, lat, lon)
-        return table, pois.places_in(table["poi"])
+        pois = pois.only(rows.keep)
+        return describe_places(rows, pois, lat, lon), pois.codes
     absent = pois.places_in(known["poi"]) == MISSING
     table = known
     if "lat" in rows and "lon" in rows:
         rows.skip(UNKNOWN_POI, absent & rows.raw["lat"].is_null().to_numpy(), "poi")
         lat, lon = read_positions(rows, absent)
         if (fresh := absent & rows.keep).any():
-            added = describe_places(rows, pois.where(fresh), fresh, lat, lon)
+            added = describe_places(rows, pois.only(fresh), lat, lon)
             table = pl.concat([known, added], how="diagonal").sort("poi")
             rows.report.notes.append(
                 f"Placed {counted(len(added), 'POI')} that the POI table lacks by the visits."
@@ -142,9 +141,8 @@ def _with_details(
     """Fills the names and categories that the table lacks from these rows."""
     if not any(role in rows for role in DETAILS):
         return table
-    keep = rows.keep & among
-    kept = pois.where(keep)
-    details = pl.DataFrame([kept.labels.alias("poi"), *describe_details(rows, kept, keep)])
+    kept = pois.only(rows.keep & among)
+    details = pl.DataFrame([kept.labels.alias("poi"), *describe_details(rows, kept)])
     aligned = table.select("poi").join(details, on="poi", how="left", maintain_order="left")
     filled = {
         role: pl.coalesce(frame[role] for frame in (table, aligned) if role in frame)
@@ -158,10 +156,11 @@ def _parts_by_pair(split: Sequence[Table], rows: Rows, users: Coded, pois: Coded
     """Liu et al. split (user, POI) pairs; each timed check-in falls in its pair's first part."""
     pair = ("user", "poi")
     listed = Rows(split, pair, pair, Options(), ReadingReport())
+    their_users, their_pois = listed.ids(*pair)
     parts = pl.DataFrame(
         {
-            "user": listed.ids("user").places_in(users.labels),
-            "poi": listed.ids("poi").places_in(pois.labels),
+            "user": their_users.places_in(users.labels),
+            "poi": their_pois.places_in(pois.labels),
             "part": listed.parts,
         }
     )

@@ -13,6 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from geoie.data.reading.layouts import Layout, forced_layouts, recognise
+from geoie.data.reading.narrowing import collect_narrow
 from geoie.data.reading.options import Options
 from geoie.data.reading.table import (
     FLAW,
@@ -22,6 +23,7 @@ from geoie.data.reading.table import (
     distinct_names,
     find_header,
     gather,
+    role_for,
     useful,
 )
 from geoie.data.reading.text import mapped_text, open_text
@@ -38,6 +40,9 @@ class _Shape:
     header: list[str]
     layout: Layout | None = None
 
+    def useful(self, options: Options) -> list[str]:
+        return self.header if self.layout else useful(self.header, options)
+
 
 def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: Options) -> Table:
     notes: list[str] = []
@@ -47,12 +52,12 @@ def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: O
         with open_text(path, label, options.encoding, notes) as text:
             shape = _find_shape(list(islice(text, HEADER_SEARCH_ROWS)), layouts, options)
             text.seek(0)
-            names = shape.header if shape.layout else useful(shape.header, options)
+            names = shape.useful(options)
             found = shape, gather(_rows(text, shape, names), names)
     shape, rows = found
     if shape.layout is None:
         layout = "tsv" if shape.separator == "\t" else "csv"
-        return Table(label, layout, shape.header, rows, notes)
+        return Table(label, layout, shape.header, rows, notes, shape.lines_above + 1)
     rows = shape.layout.derive(rows)
     header = [name for name in rows.columns if name not in (LINE, FLAW)]
     return Table(label, shape.layout.name, header, rows, notes + shape.layout.notes)
@@ -73,8 +78,7 @@ def _well_formed(
             or (last and len(next(_records([last], shape.separator))[1]) < len(shape.header))
         ):
             return None
-        # All columns: asked for only some, Polars overlooks surplus fields and stray quotes.
-        rows = pl.read_csv(
+        scan = pl.scan_csv(
             path,
             has_header=False,
             separator=shape.separator,
@@ -82,14 +86,18 @@ def _well_formed(
             schema=dict.fromkeys(shape.header, pl.String),
             glob=False,
         )
+        roles = {name: role_for(name, options) for name in shape.useful(options)}
+        if quoted:
+            breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+            scan, roles = scan.with_columns(breaks.alias(LINE)), {**roles, LINE: None}
+        # The scan keeps every column: given only some, Polars overlooks surplus fields.
+        rows = collect_narrow(scan, roles)
     except (UnicodeDecodeError, pl.exceptions.PolarsError):
         return None
-    line = pl.int_range(pl.len(), dtype=pl.UInt32) + shape.lines_above + 1
     if quoted:
-        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-        line += breaks.cum_sum().shift(fill_value=0)
-    names = shape.header if shape.layout else useful(shape.header, options)
-    return shape, rows.select(line.alias(LINE), *[rows[name] for name in names])
+        above = pl.col(LINE).cum_sum().shift(fill_value=0)
+        rows = rows.with_columns(above + pl.row_index() + shape.lines_above + 1)
+    return shape, rows
 
 
 def _find_shape(head: list[str], layouts: Sequence[Layout], options: Options) -> _Shape:

@@ -40,4 +40,5 @@ def _series(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy(na_value=np.nan))
     if column.dtype.kind in "iu" and not column.hasnans:
         return pl.Series(column.to_numpy())
-    return pl.Series(column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=str)
+    texts = column.astype("string").to_numpy(object, na_value=None)
+    return pl.Series(texts.tolist(), dtype=pl.String)

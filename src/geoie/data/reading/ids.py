@@ -1,9 +1,12 @@
 """Ids and labels: text as the user wrote it, numbered in sorted order."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
+
+from geoie.data.ordering import in_pieces, take
 
 MISSING = -1
 _PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
@@ -44,19 +47,22 @@ class Coded:
     labels: pl.Series  # distinct and sorted
     codes: np.ndarray  # int32 a row: its label's place, or MISSING
 
-    def where(self, keep: np.ndarray) -> "Coded":
-        """Some rows, none of them missing, and only the labels that they use."""
-        codes = self.codes[keep]
-        used = np.zeros(len(self.labels), np.bool_)
-        used[codes] = True
-        return Coded(self.labels.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[codes])
+    def only(self, keep: np.ndarray) -> "Coded":
+        """The other rows become MISSING, and labels that only they had are gone."""
+        if keep.all():
+            return self
+        codes = np.where(keep, self.codes, MISSING)
+        used = _occurring(codes, len(self.labels))
+        if used.all():
+            return Coded(self.labels, codes)
+        return Coded(self.labels.filter(used), look_up(np.cumsum(used) - 1, codes))
 
     def places_in(self, labels: pl.Series) -> np.ndarray:
         """Each row's place among other sorted labels, or MISSING."""
         found = self.labels.to_frame("label").join(
             labels.to_frame("label").with_row_index(), on="label", how="left", maintain_order="left"
         )
-        return _translate(self.codes, found["index"])
+        return look_up(found["index"].cast(pl.Int32).fill_null(MISSING).to_numpy(), self.codes)
 
     def matching(self, pattern: str) -> np.ndarray | None:
         hits = self.labels.str.contains(pattern)
@@ -65,7 +71,7 @@ class Coded:
 
 def encode(column: pl.Series, prose: bool = False) -> Coded:
     """Spaces around a value are dropped. In prose, accents and spaces take one form as well."""
-    labels, codes = _distinct(column)
+    labels, numbers, codes = _distinct(column)
     labels = labels.str.strip_chars(_PADDING)
     if prose:
         labels = labels.str.normalize("NFC").str.replace_all(r"\r\n?", "\n")
@@ -74,18 +80,31 @@ def encode(column: pl.Series, prose: bool = False) -> Coded:
     order = labels.arg_sort(nulls_last=True)[: labels.count()].to_numpy()
     ordered = labels.gather(order)
     fresh = ordered.ne_missing(ordered.shift())
-    places = np.full(len(labels) + 1, MISSING, np.int32)
-    places[order] = np.cumsum(fresh.to_numpy()) - 1
-    return Coded(ordered.filter(fresh), places[codes])
+    places = np.full(numbers.max(initial=0) + 1, MISSING, np.int32)
+    places[numbers[order]] = np.cumsum(fresh.to_numpy()) - 1
+    return Coded(ordered.filter(fresh), look_up(places, codes))
 
 
-def _distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct values in any order, and each row's place among them, or MISSING."""
-    categories = pl.Categories.random()
-    coded = as_text(column).cast(pl.Categorical(categories))  # the labels live as long as this
-    codes = coded.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
-    return categories.to_series(), codes
+def look_up(places: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return take(np.append(places, MISSING).astype(np.int32), codes)
 
 
-def _translate(codes: np.ndarray, places: pl.Series) -> np.ndarray:
-    return np.append(places.cast(pl.Int32).fill_null(MISSING), np.int32(MISSING))[codes]
+def _distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
+    """The distinct values as text, a small number for each, and each row's number."""
+    small = column.dtype.is_integer() and _within(column, min(8 * len(column), 2**30))
+    if not (small or column.dtype == pl.Categorical):
+        column = as_text(column).cast(pl.Categorical(pl.Categories.random()))
+    codes = column.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+    numbers = np.flatnonzero(_occurring(codes, int(codes.max(initial=0)) + 1))
+    values = pl.Series(numbers).cast(column.to_physical().dtype)
+    return (values if small else values.cat.to(column.dtype)).cast(pl.String), numbers, codes
+
+
+def _within(column: pl.Series, limit: int) -> bool:
+    return cast(int, column.min() or 0) >= 0 and cast(int, column.max() or 0) <= limit
+
+
+def _occurring(codes: np.ndarray, size: int) -> np.ndarray:
+    used = np.zeros(size + 1, np.bool_)  # MISSING marks the last
+    in_pieces(lambda span: used.put(codes[span], True, mode="wrap"), len(codes))
+    return used[:-1]

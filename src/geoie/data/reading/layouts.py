@@ -40,9 +40,16 @@ class Layout:
         """Adds our columns where the layout spells them in its own way."""
         if self.name != "yuan":
             return rows
-        position = pl.col("position").str.split_exact(",", 1).struct.rename_fields(["lat", "lon"])
-        days = pl.duration(days=pl.col("day").str.strip_chars().cast(pl.UInt16, strict=False))
-        time = (_YUAN_DAY_ZERO + days).cast(pl.String) + " " + pl.col("clock")
+        position = (
+            pl.col("position")
+            .cast(pl.String)
+            .str.split_exact(",", 1)
+            .struct.rename_fields(["lat", "lon"])
+        )
+        days = pl.duration(
+            days=pl.col("day").cast(pl.String).str.strip_chars().cast(pl.UInt16, strict=False)
+        )
+        time = (_YUAN_DAY_ZERO + days).cast(pl.String) + " " + pl.col("clock").cast(pl.String)
         return rows.with_columns(position.struct.unnest(), time=time)
 
     @property

@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
+from geoie.data.ordering import in_pieces
 from geoie.data.reading.ids import MISSING, Coded, encode
 from geoie.data.reading.numbers import parse_degrees
 from geoie.data.reading.rows import Rows
 from geoie.data.report import ReadingReport
 from geoie.errors import GeoIEError
+from geoie.runtime.threads import spread
 
 DETAILS = {"name": "names", "category": "categories"}
 _SWAP = "swap them with --column lat={lon} --column lon={lat}"
@@ -15,7 +17,7 @@ _SWAP = "swap them with --column lat={lon} --column lon={lat}"
 
 def read_positions(rows: Rows, needed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Skips the rows without a usable position, or those of them that are `needed`."""
-    lat, lon = parse_degrees(rows.raw["lat"]), parse_degrees(rows.raw["lon"])
+    lat, lon = spread(parse_degrees, [rows.raw["lat"], rows.raw["lon"]])
     among = rows.keep if needed is None else rows.keep & needed
     if (bad_lat := among & ~((lat >= -90) & (lat <= 90))).any():
         _refuse_swapped(rows, lat[among], lon[among])
@@ -33,51 +35,58 @@ def read_positions(rows: Rows, needed: np.ndarray | None = None) -> tuple[np.nda
 def _refuse_swapped(rows: Rows, lat: np.ndarray, lon: np.ndarray) -> None:
     only_swapped = np.count_nonzero((np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90))
     only_straight = np.count_nonzero((np.abs(lon) > 90) & (np.abs(lat) <= 90))
-    if 2 * only_swapped > len(lat) or only_swapped > max(2, len(lat) / 10, only_straight):
+    if 2 * only_swapped > len(lat) or only_swapped > max(2, len(lat) // 10, int(only_straight)):
         raise GeoIEError(
             f"Latitude and longitude seem swapped in {rows.label}: {only_swapped:,} latitudes "
             f"are beyond 90°.\nIf so, {_SWAP.format(**rows.names)}."
         )
 
 
-def describe_places(
-    rows: Rows, pois: Coded, keep: np.ndarray | slice, lat: np.ndarray, lon: np.ndarray
-) -> pl.DataFrame:
-    """A row for each of `pois`, which numbers the kept rows."""
-    positions = _settle(pois, pois.codes, [lat[keep], lon[keep]], "positions", rows.report)
-    table = pl.DataFrame({"poi": pois.labels, "lat": positions[0], "lon": positions[1]})
-    return table.with_columns(describe_details(rows, pois, keep))
+def describe_places(rows: Rows, pois: Coded, lat: np.ndarray, lon: np.ndarray) -> pl.DataFrame:
+    """A row for each of the labels of `pois`."""
+    lat, lon = _settle(pois, [lat, lon], "positions", rows.report)
+    table = pl.DataFrame({"poi": pois.labels, "lat": lat, "lon": lon})
+    return table.with_columns(describe_details(rows, pois))
 
 
-def describe_details(rows: Rows, pois: Coded, keep: np.ndarray | slice) -> list[pl.Series]:
+def describe_details(rows: Rows, pois: Coded) -> list[pl.Series]:
     details = []
     for role, plural in DETAILS.items():
         if role in rows and len((values := encode(rows.raw[role], prose=True)).labels):
-            codes = values.codes[keep]
-            known = codes != MISSING
-            (best,) = _settle(pois, pois.codes[known], [codes[known]], plural, rows.report)
+            voters = Coded(pois.labels, np.where(values.codes == MISSING, MISSING, pois.codes))
+            (best,) = _settle(voters, [values.codes], plural, rows.report)
             places = pl.Series(best).set(pl.Series(best == MISSING), None)
             details.append(values.labels.gather(places).alias(role))
     return details
 
 
 def _settle(
-    pois: Coded, codes: np.ndarray, columns: list[np.ndarray], what: str, report: ReadingReport
+    pois: Coded, columns: list[np.ndarray], what: str, report: ReadingReport
 ) -> list[np.ndarray]:
     """The value that most of a POI's rows give. A tie goes to the category that is the most
     frequent overall, which is the broadest, and otherwise to the lowest value."""
-    settled = [np.full(len(pois.labels), MISSING, column.dtype) for column in columns]
-    torn = np.zeros(len(pois.labels), np.bool_)
-    for best, column in zip(settled, columns, strict=True):
-        best[codes] = column
-        torn[codes[best[codes] != column]] = True
+    codes = pois.codes
+    torn = np.zeros(len(pois.labels) + 1, np.bool_)  # the last takes the MISSING rows
+
+    def any_value(column: np.ndarray) -> np.ndarray:
+        chosen = np.full(len(torn), MISSING, column.dtype)
+        chosen[codes] = column
+
+        def compare(span: slice) -> None:
+            torn[codes[span][chosen.take(codes[span]) != column[span]]] = True
+
+        in_pieces(compare, len(codes))
+        return chosen[:-1]
+
+    settled = spread(any_value, columns)
+    torn[-1] = False
     if not torn.any():
         return settled
     report.conflicts[what] = report.conflicts.get(what, 0) + int(torn.sum())
     among = torn[codes]
     values = {str(place): column[among] for place, column in enumerate(columns)}
     votes = pl.DataFrame({"poi": codes[among], **values}).group_by(pl.all()).len()
-    breadth = np.bincount(columns[0])[votes["0"]] if what == "categories" else 0
+    breadth = np.bincount(columns[0][codes != MISSING])[votes["0"]] if what == "categories" else 0
     winners = (
         votes.with_columns(breadth=breadth)
         .sort("len", "breadth", *values, descending=[True, True, *[False] * len(values)])

@@ -8,7 +8,7 @@ import polars as pl
 from geoie.data.reading.ids import as_text
 from geoie.data.reading.names import SECOND_CHOICES, SPELLINGS, hints_at_time, plain
 from geoie.data.reading.options import Options
-from geoie.data.reading.table import FLAW, LINE, Table
+from geoie.data.reading.table import FLAW, Table
 from geoie.data.reading.times import is_clock, looks_like_times, parse_times
 from geoie.errors import GeoIEError, suggestion
 
@@ -28,8 +28,8 @@ def assign_roles(
     if missing := [role for role in required if not chosen[role]]:
         raise GeoIEError(missing_columns(table, missing, flag))
     columns = {role: _column(table, role, chosen[role]) for role in roles if chosen[role]}
-    own = {name: table.rows[name] for name in (LINE, FLAW) if name in table.rows}
-    return pl.DataFrame(columns | own), {role: "+".join(chosen[role]) for role in columns}
+    flaws = {FLAW: table.rows[FLAW]} if FLAW in table.rows else {}
+    return pl.DataFrame(columns | flaws), {role: "+".join(chosen[role]) for role in columns}
 
 
 def missing_columns(table: Table, roles: Sequence[str], flag: str) -> str:

@@ -8,13 +8,16 @@ import numpy as np
 import polars as pl
 
 from geoie.data.reading.ids import MISSING, Coded, as_text, encode
+from geoie.data.reading.narrowing import stacked
 from geoie.data.reading.options import Options
 from geoie.data.reading.roles import assign_roles, missing_columns
-from geoie.data.reading.table import FLAW, LINE, Table
+from geoie.data.reading.table import FLAW, Table
 from geoie.data.report import Example, ReadingReport, Skipped
 from geoie.errors import GeoIEError
+from geoie.runtime.threads import spread
 
 EXAMPLES = 5
+MAX_COUNT = 10**9
 _ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
 
 
@@ -41,8 +44,8 @@ class Rows:
             if lacking and frame.height:
                 raise GeoIEError(missing_columns(table, sorted(lacking), flag))
         frames = [frame for frame, _ in assigned]
-        self._frames, self._starts = frames, [0, *accumulate(map(len, frames))]
-        self.raw = _stacked([frame.drop(LINE, strict=False) for frame in frames])
+        self._starts = [0, *accumulate(map(len, frames))]
+        self.raw = stacked(frames)
         self.keep = np.ones(self.raw.height, np.bool_)
         self._blank = 0
         self._skipped: dict[str, tuple[int, Example]] = {}
@@ -64,20 +67,16 @@ class Rows:
         parts = np.array([table.part for table in self.tables], np.int8)
         return np.repeat(parts, np.diff(self._starts))
 
-    def ids(self, role: str) -> Coded:
-        """Skips the rows without this id. Wholly empty rows go without a word."""
-        coded = encode(self.raw[role])
-        if (missing := coded.codes == MISSING).any():
-            suspects = np.flatnonzero(missing & self.keep)
-            blank = np.ones(len(suspects), np.bool_)
-            for column in self.raw[suspects]:
-                blank &= encode(column).codes == MISSING
-            self.keep[suspects[blank]] = False
-            self._blank += int(blank.sum())
-            self.skip(f"no {role} id", missing)
-        if (rounded := coded.matching(_ROUNDED_ID)) is not None:
-            self.skip(f"{role} id rounded to a number", rounded, role)
-        return coded
+    def ids(self, *roles: str) -> list[Coded]:
+        """Skips the rows without these ids. Wholly empty rows go without a word."""
+        found = spread(encode, [self.raw[role] for role in roles])
+        for role, coded in zip(roles, found, strict=True):
+            if (missing := coded.codes == MISSING).any():
+                self._drop_blank(np.flatnonzero(missing & self.keep))
+                self.skip(f"no {role} id", missing)
+            if (rounded := coded.matching(_ROUNDED_ID)) is not None:
+                self.skip(f"{role} id rounded to a number", rounded, role)
+        return found
 
     def skip(self, reason: str, bad: np.ndarray, *shown: str) -> None:
         rows = np.flatnonzero(bad & self.keep)
@@ -93,6 +92,9 @@ class Rows:
         examples = [self._example(int(row), shown) for row in rows[:EXAMPLES]]
         skipped = self.report.skipped.setdefault(reason + self._suffix, Skipped())
         skipped.count += len(rows)
+        if "count" in self:
+            counts = as_text(self.raw["count"].gather(rows)).cast(pl.Float64, strict=False)
+            skipped.visits += float(counts.filter(counts.is_between(0, MAX_COUNT)).sum())
         skipped.examples += examples[: EXAMPLES - len(skipped.examples)]
         return examples[0]
 
@@ -108,22 +110,15 @@ class Rows:
                 f"The commonest cause: {reason}, as at {example}.\n{mend}"
             )
 
+    def _drop_blank(self, suspects: np.ndarray) -> None:
+        for column in self.raw:
+            suspects = suspects[encode(column[suspects]).codes == MISSING]
+        self.keep[suspects] = False
+        self._blank += len(suspects)
+
     def _example(self, row: int, shown: Sequence[str]) -> Example:
-        table = bisect_right(self._starts, row) - 1
-        frame, place = self._frames[table], row - self._starts[table]
+        number = bisect_right(self._starts, row) - 1
+        table = self.tables[number]
         values = [(as_text(self.raw[role][row : row + 1])[0] or "")[:60] for role in shown]
-        line = frame[LINE][place] if LINE in frame else place + 1
-        return Example(self.tables[table].label, line, ", ".join(values) if shown else None)
-
-
-def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """Columns whose type differs between the tables become text, which loses nothing."""
-    frames = [frame for frame in frames if frame.height] or frames[:1]
-    kinds = {(column.name, column.dtype) for frame in frames for column in frame}
-    names = [name for name, _ in kinds]
-    mixed = {name for name in names if names.count(name) > 1}
-    alike = [
-        frame.with_columns(as_text(column) for column in frame if column.name in mixed)
-        for frame in frames
-    ]
-    return pl.concat(alike, how="diagonal")
+        line = table.line(row - self._starts[number])
+        return Example(table.label, line, ", ".join(values) if shown else None)

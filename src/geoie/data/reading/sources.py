@@ -31,7 +31,7 @@ from geoie.data.visits import TEST, TRAIN, VALIDATION
 from geoie.errors import GeoIEError
 
 _PARTS = {"train": TRAIN, "tune|val|valid|validation": VALIDATION, "test": TEST}
-_DATA_SUFFIXES = [".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".inter", ".item"]
+_DATA_SUFFIXES = re.compile(r"\.(csv|tsv|txt|json|jsonl|ndjson|parquet|pq|xlsx|inter|item)")
 # What published folders hold besides visits and POIs.
 _SIDE_FILES = re.compile(
     r"readme|licen[cs]e|social|friendship|edges|data_size|cities|dataset_(user|tip|checkin)\.json",
@@ -58,6 +58,23 @@ def find_tables(source: object, options: Options, only_pois: bool = False) -> Fo
         else:
             finder.add(read_frame(source, options))
     return finder.found
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The files under a folder that may hold visits or POIs."""
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    if len(files) == 1:
+        return files
+    return [
+        path
+        for path in files
+        if _DATA_SUFFIXES.fullmatch(_suffix(path)) and not _SIDE_FILES.search(path.name)
+    ]
 
 
 class _Finder:
@@ -107,20 +124,9 @@ class _Finder:
         return Path(copy.name)
 
     def _add_folder(self, folder: Path, label: str) -> None:
-        files = [
-            path
-            for path in sorted(folder.rglob("*"))
-            if not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-            and path.is_file()
-        ]
-        tables = [
-            path
-            for path in files
-            if _suffix(path) in _DATA_SUFFIXES and not _SIDE_FILES.search(path.name)
-        ]
-        if not tables and len(files) != 1:
+        if not (files := data_files(folder)):
             raise GeoIEError(f"{label} holds no CSV, text, JSON Lines, Parquet or xlsx files.")
-        self._add_files(tables or files, folder)
+        self._add_files(files, folder)
 
     def _add_files(self, paths: Sequence[Path], root: Path) -> None:
         for path in paths:

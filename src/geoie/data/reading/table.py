@@ -21,8 +21,9 @@ class Table:
     label: str
     layout: str
     header: list[str]  # all of the source's columns
-    rows: pl.DataFrame  # those that may matter; LINE unless rows count from 1; FLAW if need be
+    rows: pl.DataFrame  # those that may matter; LINE and FLAW if need be
     notes: list[str] = field(default_factory=list)
+    first_line: int = 1  # of rows without LINE, which take a line each
     part: int | None = None
 
     @classmethod
@@ -35,6 +36,9 @@ class Table:
             frame.select(pl.selectors.by_name(useful(header, options))).collect(),
         )
 
+    def line(self, row: int) -> int:
+        return self.rows[LINE][row] if LINE in self.rows else self.first_line + row
+
     def has(self, role: str, options: Options) -> bool:
         return role in roles_among(self.header, options)
 
@@ -46,9 +50,15 @@ def useful(header: Sequence[str], options: Options) -> list[str]:
     ]
 
 
+def role_for(name: str, options: Options) -> str | None:
+    for role, names in options.chosen.items():
+        if plain(name) in map(plain, names):
+            return role
+    return role_of(name)
+
+
 def roles_among(cells: Iterable[str | None], options: Options) -> set[str]:
-    chosen = {plain(name): role for role, names in options.chosen.items() for name in names}
-    return {role for cell in cells if cell and (role := chosen.get(plain(cell), role_of(cell)))}
+    return {role for cell in cells if cell and (role := role_for(cell, options))}
 
 
 def find_header(rows: Sequence[Sequence[str | None]], options: Options) -> tuple[int, int]:

@@ -1,0 +1,25 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+
+def datasets(
+    name: Annotated[str | None, Argument(help="The data set to download.")] = None,
+    cache: Annotated[
+        Path | None, Option(metavar="FOLDER", help="[default: $GEOIE_DATA, or the user's cache]")
+    ] = None,
+    url: Annotated[str | None, Option("--url", metavar="URL", help="A mirror of it.")] = None,
+) -> None:
+    """List public check-in data, or download one set and print the paths of its files."""
+    from geoie.data.datasets import DATASETS, fetch
+
+    if name is None:
+        for key, each in DATASETS.items():
+            echo(f"{key}: {each.about}")
+            echo(f"  Credit: {each.credit}\n  Terms:  {each.terms}\n  From:   {each.url}\n")
+        return
+    for path in fetch(name, cache, url):
+        echo(path)
+    logging.getLogger("geoie").info("Credit: %s.\n%s", DATASETS[name].credit, DATASETS[name].terms)
