@@ -17,11 +17,13 @@ from geoie.recommending.settings import Range, SearchSpace, Settings
 from geoie.runtime.progress import progress
 from geoie.runtime.threads import thread_count
 
+VISITS_A_THREAD = 20_000  # with fewer, OpenMP's threads only wait for each other
+
 
 class IalsSettings(Settings):
     factors: int = Field(128, ge=1, le=4096, description="The length of each vector, K")
-    ridge: float = Field(60.0, ge=1e-4, le=1e6, description="The penalty on the vectors, γ")
-    alpha: float = Field(15.0, ge=0, le=1e4, description="The extra weight of a visited pair")
+    ridge: float = Field(80.0, ge=1e-4, le=1e6, description="The penalty on the vectors, γ")
+    alpha: float = Field(10.0, ge=0, le=1e4, description="The extra weight of a visited pair")
     confidence: Literal["constant", "log"] = Field(
         "constant", description="With 'log', alpha is multiplied by ln(1 + visits)"
     )
@@ -29,7 +31,7 @@ class IalsSettings(Settings):
 
     search_space: ClassVar[SearchSpace] = {
         "factors": (64, 128, 256),
-        "ridge": Range(5.0, 250.0, log=True),
+        "ridge": Range(10.0, 300.0, log=True),
         "alpha": Range(2.0, 50.0, log=True),
         "confidence": ("constant", "log"),
     }
@@ -51,7 +53,7 @@ class Ials(Model):
             factors=self.settings.factors,
             regularization=self.settings.ridge,
             iterations=self.settings.sweeps,
-            num_threads=thread_count(),
+            num_threads=min(thread_count(), 1 + len(visits) // VISITS_A_THREAD),
             random_state=self.seed,
         )
         weights = csr_matrix(self._extra_weights(visits.histories))

@@ -15,13 +15,13 @@ from geoie.recommending.settings import Range, SearchSpace, Settings
 
 
 class NearbySettings(Settings):
-    popularity: float = Field(0.5, ge=0, le=4, description="The power of the visitor count, γ")
-    steepness: float = Field(1.0, ge=0, le=4, description="The power of the decay, β")
-    scale_km: float = Field(1.0, ge=0.01, le=2e4, description="Where the decay sets in, d₀")
+    popularity: float = Field(0.8, ge=0, le=4, description="The power of the visitor count, γ")
+    steepness: float = Field(0.8, ge=0, le=4, description="The power of the decay, β")
+    scale_km: float = Field(0.1, ge=0.01, le=2e4, description="Where the decay sets in, d₀")
 
     search_space: ClassVar[SearchSpace] = {
         "popularity": Range(0.0, 1.5),
-        "steepness": Range(0.3, 2.0),
+        "steepness": Range(0.2, 2.0),
         "scale_km": Range(0.02, 10.0, log=True),
     }
 

@@ -27,24 +27,24 @@ POIS_AT_ONCE = 2048
 
 
 class RankGeoFMSettings(EpochSettings):
-    factors: int = Field(64, ge=1, le=4096, description="The length of each vector, K")
+    factors: int = Field(128, ge=1, le=4096, description="The length of each vector, K")
     neighbours: int = Field(50, ge=1, le=2000, description="The POIs that surround each one, k")
     weighting: Literal["floored", "shifted"] = Field(
         "floored", description="A neighbour weighs 1/max(d, 0.5 km), or 1/(0.5 km + d)"
     )
     margin: float = Field(0.3, ge=0, description="By how much a visited POI should lead, ε")
     radius: float = Field(1.0, gt=0, description="The greatest length of a vector, ρ")
-    geography: float = Field(0.2, ge=0, description="The share of that for surroundings, α")
+    geography: float = Field(0.5, ge=0, description="The share of that for surroundings, α")
     learning_rate: float = Field(0.01, gt=0, description="η")
     smooth: bool = Field(True, description="Scale each step by the slope of the logistic function")
     max_draws: int = Field(100, ge=1, description="Skip a pair after this many draws in vain")
 
     search_space: ClassVar[SearchSpace] = {
         "neighbours": (10, 50, 150),
-        "margin": Range(0.05, 0.6, log=True),
+        "margin": Range(0.08, 0.5, log=True),
         "geography": Range(0.05, 1.0, log=True),
-        "learning_rate": Range(0.002, 0.05, log=True),
-        "epochs": Range(8, 30),
+        "learning_rate": Range(0.003, 0.03, log=True),
+        "epochs": Range(10, 35),
     }
 
 

@@ -13,22 +13,23 @@ from geoie.geo.sphere import chord_km
 from geoie.models.geo_teaser.days import Days
 from geoie.models.geo_teaser.drawing import Noise, Surroundings
 from geoie.models.geo_teaser.steps import Rules, Vectors, epoch
-from geoie.models.parts.factors import EpochModel, EpochSettings
+from geoie.models.parts.factors import EpochModel, Epochs, EpochSettings
 from geoie.models.parts.vectors import lay_out
 from geoie.recommending.model import Arrays
 from geoie.recommending.settings import Range, SearchSpace
 
 
 class GeoTeaserSettings(EpochSettings):
+    epochs: Epochs = 8
     factors: int = Field(64, ge=1, le=4096, description="The length of each vector, K")
     window: int = Field(5, ge=1, le=1000, description="The widest context on each side, w")
     noise_draws: int = Field(5, ge=0, le=1000, description="Noise POIs for each context POI, h")
     rivals: int = Field(10, ge=1, le=1000, description="Unvisited POIs for each check-in, m")
-    near_km: float = Field(5.0, gt=0, description="The distance below which a POI is near, s")
-    near_share: float = Field(0.0, ge=0, le=1, description="The share of rivals drawn from nearby")
-    sequence_rate: float = Field(0.01, ge=0, description="The learning rate for routes, α")
-    learning_rate: float = Field(0.01, gt=0, description="The learning rate for preferences, β")
-    penalty: float = Field(0.01, ge=0, description="Weight decay in each preference step")
+    near_km: float = Field(1.0, gt=0, description="The distance below which a POI is near, s")
+    near_share: float = Field(0.5, ge=0, le=1, description="The share of rivals drawn from nearby")
+    sequence_rate: float = Field(0.004, ge=0, description="The learning rate for routes, α")
+    learning_rate: float = Field(0.004, gt=0, description="The learning rate for preferences, β")
+    penalty: float = Field(0.002, ge=0, description="Weight decay in each preference step")
     local_times: bool = Field(
         False, description="The times are local already, so they are not shifted by longitude"
     )
@@ -37,9 +38,9 @@ class GeoTeaserSettings(EpochSettings):
         "near_km": Range(0.3, 10.0, log=True),
         "near_share": (0.0, 0.5),
         "sequence_rate": Range(0.001, 0.05, log=True),
-        "learning_rate": Range(0.001, 0.05, log=True),
-        "penalty": Range(0.001, 0.1, log=True),
-        "epochs": Range(3, 30, log=True),
+        "learning_rate": Range(0.001, 0.02, log=True),
+        "penalty": Range(0.0002, 0.05, log=True),
+        "epochs": Range(3, 20, log=True),
     }
 
 

@@ -7,8 +7,8 @@ from geoie.recommending.settings import Range, SearchSpace, Settings
 
 class GeoMFSettings(Settings):
     factors: int = Field(100, ge=1, le=4096, description="The length of each vector, K")
-    ridge: float = Field(30.0, ge=1e-4, le=1e6, description="The penalty on the vectors, γ")
-    sparsity: float = Field(10.0, ge=0, description="The penalty on activity, λ")
+    ridge: float = Field(80.0, ge=1e-4, le=1e6, description="The penalty on the vectors, γ")
+    sparsity: float = Field(40.0, ge=0, description="The penalty on activity, λ")
     confidence: float = Field(
         10.0, ge=0, le=1e4, description="ε: a visited pair weighs 1 + log10(1 + visits·10^ε)"
     )
@@ -20,8 +20,8 @@ class GeoMFSettings(Settings):
 
     search_space: ClassVar[SearchSpace] = {
         "factors": (50, 100, 150),
-        "ridge": Range(5.0, 200.0, log=True),
-        "sparsity": Range(1.0, 100.0, log=True),
-        "confidence": Range(3.0, 50.0, log=True),
-        "cell_km": Range(0.1, 2.0, log=True),
+        "ridge": Range(15.0, 250.0, log=True),
+        "sparsity": Range(5.0, 200.0, log=True),
+        "confidence": Range(3.0, 30.0, log=True),
+        "cell_km": Range(0.1, 1.0, log=True),
     }

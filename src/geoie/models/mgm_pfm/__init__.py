@@ -8,7 +8,6 @@ from pydantic import Field
 
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.errors import GeoIEError
 from geoie.models.mgm_pfm.centres import Centres, Places, closeness, find_centres
 from geoie.models.parts.factors import FactorModel
 from geoie.recommending.model import Arrays
@@ -16,24 +15,24 @@ from geoie.recommending.model_file import prefixed, under
 from geoie.recommending.settings import Range, SearchSpace, Settings
 from geoie.runtime.threads import slices, spread
 
-SMALLEST_FACTOR, LARGEST_FACTOR = 1e-8, 1e15  # beyond the latter, a score overflows
+SMALLEST_FACTOR = 1e-8
 PAIRS_AT_ONCE = 4096
 
 
 class MgmPfmSettings(Settings):
-    radius_km: float = Field(15.0, gt=0, description="The reach of a centre's seed, d_max")
-    min_share: float = Field(0.02, ge=0, le=1, description="The visits that make a centre, θ")
+    radius_km: float = Field(0.5, gt=0, description="The reach of a centre's seed, d_max")
+    min_share: float = Field(0.005, ge=0, le=1, description="The visits that make a centre, θ")
     centre_power: float = Field(0.2, ge=0, le=4, description="How much busy centres count, α")
-    factors: int = Field(30, ge=1, le=4096, description="The length of each vector, K")
-    prior_shape: float = Field(20.0, ge=1, description="Of each factor's gamma prior, A")
+    factors: int = Field(10, ge=1, le=4096, description="The length of each vector, K")
+    prior_shape: float = Field(8.0, ge=1, description="Of each factor's gamma prior, A")
     prior_scale: float = Field(0.2, gt=0, description="Of each factor's gamma prior, B")
-    learning_rate: float = Field(1e-4, gt=0, description="η")
+    learning_rate: float = Field(2e-4, gt=0, description="η")
     iterations: int = Field(10, ge=1, description="Gradient steps, at most")
 
     search_space: ClassVar[SearchSpace] = {
-        "radius_km": Range(0.2, 30.0, log=True),
-        "min_share": Range(0.005, 0.1, log=True),
-        "centre_power": Range(0.1, 1.5),
+        "radius_km": Range(0.1, 20.0, log=True),
+        "min_share": Range(0.002, 0.1, log=True),
+        "centre_power": Range(0.0, 1.0),
         "factors": (10, 30, 100),
         "prior_shape": Range(2.0, 40.0, log=True),
         "learning_rate": Range(1e-5, 1e-3, log=True),
@@ -77,8 +76,7 @@ class MgmPfm(FactorModel):
         def climb(factors: np.ndarray, likelihood_slope: np.ndarray, rate: float) -> None:
             factors += rate * (likelihood_slope + (shape - 1) / factors - 1 / scale)
             np.maximum(factors, SMALLEST_FACTOR, out=factors)
-            if not factors.max() < LARGEST_FACTOR:
-                raise GeoIEError("Training mgm-pfm diverged. Lower the learning rate.")
+            self.check_bounded(factors)
 
         last_error = np.inf
         for iteration in range(settings.iterations):

@@ -1,17 +1,20 @@
 """Models that learn a vector for each user and each POI."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
+from geoie.errors import GeoIEError
 from geoie.recommending.model import Arrays, Model
 from geoie.recommending.quality import hold_out, mean_ndcg
 from geoie.recommending.settings import Settings
 from geoie.runtime.progress import progress
 
+LARGEST_FACTOR = 1e15  # beyond it, a score may overflow
 HELD_OUT_SHARE = 0.15
 JUDGED_USERS = 2000
 LIST_LENGTH = 10
@@ -25,9 +28,16 @@ class FactorModel(Model):
     def score(self, histories: Histories) -> np.ndarray:
         return self.arrays["users"][histories.users] @ self.arrays["pois"].T
 
+    def check_bounded(self, *factors: np.ndarray) -> None:
+        if not all(np.abs(matrix).max() < LARGEST_FACTOR for matrix in factors):
+            raise GeoIEError(f"Training {self.name} diverged. Lower the learning rate.")
+
+
+Epochs = Annotated[int, Field(ge=1, description="Passes over the visits; with patience, the most")]
+
 
 class EpochSettings(Settings):
-    epochs: int = Field(20, ge=1, description="Passes over the visits; with patience, the most")
+    epochs: Epochs = 25
     patience: int = Field(
         0,
         ge=0,
@@ -53,8 +63,7 @@ class EpochModel(FactorModel):
             for _ in range(epochs):
                 arrays = next(training)
                 advance(1)
-                if not np.isfinite(arrays["users"]).all():
-                    break  # `fit` reports the divergence
+                self.check_bounded(*arrays.values())
         return arrays
 
     def _best_epoch(self, visits: Visits) -> int:
@@ -71,7 +80,8 @@ class EpochModel(FactorModel):
         best_ndcg, best_epoch, training = -1.0, 0, self.train(rest)
         with progress(f"Choosing the epochs of {self.name}", self.settings.epochs) as advance:
             for epoch in range(1, self.settings.epochs + 1):
-                trial = self._fresh(self.world, {}, {}).adopt(self.world, next(training), {})
+                trial = self._fresh(self.world, next(training), {})
+                self.check_bounded(*trial.arrays.values())
                 ndcg = mean_ndcg(trial.top(known, LIST_LENGTH, self.world.sieve).pois, truth)
                 advance(1)
                 if ndcg > best_ndcg:
