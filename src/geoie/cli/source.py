@@ -36,6 +36,9 @@ class Source:
         str | None,
         _option("--format", "NAME", "A layout such as snap, or columns: user,poi,lat,lon."),
     ] = None
+    poi_format: Annotated[str | None, _option("--poi-format", "NAME", "The same, for --pois.")] = (
+        None
+    )
     query: Annotated[str | None, _option("--query", "SQL", "Selects visits in a database.")] = None
     poi_query: Annotated[str | None, _option("--poi-query", "SQL", "Selects POIs.")] = None
     sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of visits.")] = None
@@ -56,6 +59,7 @@ class Source:
             columns=parse_assignments(self.column, "--column"),
             poi_columns=parse_assignments(self.poi_column, "--poi-column"),
             format=self.input_format,
+            poi_format=self.poi_format,
             query=self.query,
             poi_query=self.poi_query,
             sheet=self.sheet,

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from geoie.data.catalogue import Catalogue
 from geoie.data.reading.cleaning import clean_pois, clean_visits
 from geoie.data.reading.options import Keywords, Options
-from geoie.data.reading.roles import missing_columns, only_present
+from geoie.data.reading.roles import missing_columns, present_columns
 from geoie.data.reading.sources import Found, find_tables
 from geoie.data.reading.table import Table
 from geoie.data.report import ReadingReport
@@ -24,6 +24,7 @@ def read(
     pois: Any = None,
     *,
     poi_columns: Mapping[str, str | None] | None = None,
+    poi_format: str | None = None,
     poi_query: str | None = None,
     **keywords: Unpack[Keywords],
 ) -> Visits:
@@ -34,9 +35,9 @@ def read(
     Args:
         pois: A table of POIs, from any such source. It overrides what the visits say of them.
         columns: Our names to yours, as in `{"time": "Local_Time"}`. None ignores a column.
-        poi_columns: The same, for the POI table alone.
         format: A layout's name, or the columns of a file without a header: "user,poi,lat,lon".
-        query: The SQL that selects the visits; `poi_query` selects the POIs.
+        query: The SQL that selects the visits.
+        poi_columns, poi_format, poi_query: The same three, for the POI table.
         sheet: The workbook sheet that holds the visits.
         encoding: Of text that is neither UTF-8, UTF-16 nor Western European.
         date_order: "dmy", "mdy" or "ymd", where the dates do not show it.
@@ -46,9 +47,10 @@ def read(
     options, report = Options(**keywords), ReadingReport()
     found = find_tables(source, options)
     _require_visits(found, options)
-    shared = {role: name for role, name in (options.columns or {}).items() if role in _POI_ROLES}
     poi_options = Options(
-        columns={**shared, **(poi_columns or {})},
+        columns={role: name for role, name in (options.columns or {}).items() if role in _POI_ROLES}
+        | dict(poi_columns or {}),
+        format=poi_format,
         query=poi_query,
         encoding=options.encoding,
         strict=options.strict,
@@ -58,14 +60,16 @@ def read(
     places = found if pois is None else _find_pois(pois, poi_options)
     known = None
     if places.pois or pois is not None:
-        # --column serves whichever of the two tables has the column that it names.
-        there = only_present(poi_options, (places.pois or places.others)[0]).columns or {}
-        here = only_present(options, found.visits[0]).columns or {}
-        poi_options = replace(poi_options, columns={**there, **(poi_columns or {})})
-        columns = (options.columns or {}).items()
-        mine = {role: name for role, name in columns if role in here or there.get(role) != name}
+        # `columns` serves whichever of the two tables has the column that it names.
+        there = present_columns(poi_options, (places.pois or places.others)[0])
+        here = present_columns(options, found.visits[0])
+        poi_options = replace(poi_options, columns=there | dict(poi_columns or {}))
+        given = (options.columns or {}).items()
+        mine = {role: name for role, name in given if role in here or there.get(role) != name}
         options = replace(options, columns=mine)
         known = clean_pois(places, poi_options, report)
+    if len(found.visits) > 1 and found.visits[0].part is None:
+        report.notes.append(f"Read {len(found.visits):,} files as one table of visits.")
     if unused := [table.label for table in found.others]:
         report.notes.append(f"Not used: {', '.join(unused[:6])}.")
     visits = clean_visits(found, known, options, report)

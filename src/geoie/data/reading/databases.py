@@ -24,7 +24,9 @@ def read_database(url: str, options: Options) -> Table:
     scheme, _, rest = url.strip().partition("://")
     kind = scheme.lower().partition("+")[0]
     if kind == "sqlite":
-        return read_sqlite(Path(unquote(rest.removeprefix("/"))).expanduser(), options)
+        # Some tools take sqlite:///a/b.db as a relative path, and others as an absolute one.
+        relative = Path(unquote(rest.removeprefix("/"))).expanduser()
+        return read_sqlite(relative if relative.exists() else Path(unquote(rest)), options)
     if kind in ("postgresql", "postgres"):
         return _read_postgresql(f"postgresql://{rest}", options)
     raise GeoIEError(

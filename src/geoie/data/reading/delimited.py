@@ -117,13 +117,21 @@ def _find_shape(head: list[str], layouts: Sequence[Layout], options: Options) ->
     if headers[best][0] >= 2 and "," not in (options.format or ""):
         return below(best, headers[best][1])
     for mark in SEPARATORS:
-        rows = [row for row in cells[mark] if any(map(str.strip, row))]
+        rows = _filled(cells[mark])
         layout = recognise(rows, [each for each in layouts if each in forced or not forced])
         by_width = (each for each in forced if any(len(row) == len(each.columns) for row in rows))
         if layout := layout or next(by_width, None):
-            return _Shape(mark, 0, distinct_names(layout.columns), layout)
+            above = next(line for line, row in records[mark] if any(row[1:])) - 1  # titles
+            return _Shape(mark, above, distinct_names(layout.columns), layout)
     widths = [len(row) for row in cells[widest]]
     return below(widest, widths.index(max(widths)))
+
+
+def _filled(rows: list[list[str]]) -> list[list[str]]:
+    """Without titles, empty rows, and the empty columns that a spreadsheet leaves at the end."""
+    rows = [row for row in rows if any(map(str.strip, row[1:]))]
+    width = max((place for row in rows for place, cell in enumerate(row, 1) if cell), default=0)
+    return [row[:width] for row in rows]
 
 
 def _rows(text: io.TextIOWrapper, shape: _Shape, names: list[str]) -> Iterator[list[object]]:

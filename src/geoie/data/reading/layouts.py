@@ -32,7 +32,7 @@ class Layout:
 
     def fits(self, row: Sequence[str]) -> bool:
         return len(row) == len(self.columns) and all(
-            re.fullmatch(_CELLS.get(column, "(?s).*"), cell.strip())
+            re.fullmatch(_CELLS.get(column, "(?s).*"), cell.strip()[:100])
             for column, cell in zip(self.columns, row, strict=True)
         )
 
@@ -102,12 +102,14 @@ def storage_of(format: str) -> str:
 def forced_layouts(format: str | None) -> list[Layout]:
     if format and "," in format:
         return [Layout("named columns", tuple(name.strip() for name in format.split(",")))]
-    return [layout for layout in (*VISIT_LAYOUTS, *POI_LAYOUTS) if layout.name == format]
+    return [
+        layout for layout in (*VISIT_LAYOUTS, *POI_LAYOUTS, LIU_CATEGORIES) if layout.name == format
+    ]
 
 
 def recognise(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> Layout | None:
-    """The first layout that fits most rows. The first full row must fit too: else it may be a
-    header in words that we do not know, above columns that mean something else."""
+    """The first layout that fits most rows. A first row without a number may be a header in
+    words that we do not know, above columns that mean something else, so nothing fits then."""
     for layout in layouts:
         fits = [layout.fits(row) for row in rows if len(row) > 1]
         first = next((row for row in rows if len(row) == len(layout.columns)), None)

@@ -18,8 +18,8 @@ _MOMENTS = ("time", "timestamp", "datetime", "date", "ts")
 _EVENTS = ("", "checkin", "visit", "event", "utc", "local", "unix")
 
 SPELLINGS = {
-    "user": _ids("user", "customer", "visitor", "person", "member", "device") | {"uid"},
-    "poi": _ids(*_PLACES) | {"pid", "vid", "gmapid"},
+    "user": _ids("user", "customer", "visitor", "person", "member") | {"uid"},
+    "poi": (_ids(*_PLACES) | {"pid", "vid", "gmapid"}) - {"location", "loc"},
     "lat": _of_place("lat", "latitude"),
     "lon": _of_place("lon", "lng", "long", "longitude"),
     "time": {event + moment for event in _EVENTS for moment in _MOMENTS}
@@ -32,8 +32,8 @@ SPELLINGS = {
 ROLES = tuple(SPELLINGS)
 # Used only where no column has one of the spellings above.
 SECOND_CHOICES = {
-    "user": {"username"},
-    "poi": {"id"},
+    "user": {"username", "deviceid"},
+    "poi": {"id", "location", "loc"},
     "count": {"checkins", "nvisits", "numvisits"},
     "name": {"title"},
     "category": _of_place("categoryid", "catid"),

@@ -12,7 +12,7 @@ from geoie.errors import GeoIEError
 from geoie.runtime.threads import spread
 
 DETAILS = {"name": "names", "category": "categories"}
-_SWAP = "swap them with --column lat={lon} --column lon={lat}"
+_SWAP = "swap them with {0} lat={lon} {0} lon={lat}"
 
 
 def read_positions(rows: Rows, needed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -27,7 +27,7 @@ def read_positions(rows: Rows, needed: np.ndarray | None = None) -> tuple[np.nda
     if 2 * np.count_nonzero((lat < -60) & among) > np.count_nonzero(among):
         rows.report.notes.append(
             f"Most of {rows.label} lies in Antarctica. If latitude and longitude are swapped, "
-            f"{_SWAP.format(**rows.names)}."
+            f"{_SWAP.format(rows.flag, **rows.names)}."
         )
     return lat, lon
 
@@ -38,7 +38,7 @@ def _refuse_swapped(rows: Rows, lat: np.ndarray, lon: np.ndarray) -> None:
     if 2 * only_swapped > len(lat) or only_swapped > max(2, len(lat) // 10, int(only_straight)):
         raise GeoIEError(
             f"Latitude and longitude seem swapped in {rows.label}: {only_swapped:,} latitudes "
-            f"are beyond 90°.\nIf so, {_SWAP.format(**rows.names)}."
+            f"are beyond 90°.\nIf so, {_SWAP.format(rows.flag, **rows.names)}."
         )
 
 

@@ -1,7 +1,6 @@
 """Which of a table's columns plays each role."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
@@ -13,6 +12,10 @@ from geoie.data.reading.times import is_clock, looks_like_times, parse_times
 from geoie.errors import GeoIEError, suggestion
 
 _SAMPLE_ROWS = 200
+_FORMAT_EXAMPLES = {
+    "--column": "--format user,poi,lat,lon",
+    "--poi-column": "--poi-format poi,name,lat,lon",
+}
 
 
 def assign_roles(
@@ -37,21 +40,18 @@ def missing_columns(table: Table, roles: Sequence[str], flag: str) -> str:
     return (
         f"{table.label} has no column for {' or '.join(roles)}. Its columns are {found}.\n"
         f"Name yours with {flag} {roles[0]}=NAME or, if it has no header, "
-        "list them all, as in --format user,poi,lat,lon."
+        f"list them all, as in {_FORMAT_EXAMPLES[flag]}."
     )
 
 
-def only_present(options: Options, table: Table) -> Options:
-    """Without the choices of columns that this table lacks."""
+def present_columns(options: Options, table: Table) -> dict[str, str | None]:
+    """The choices of columns, without those that this table lacks."""
     known = {plain(name) for name in table.header}
-    return replace(
-        options,
-        columns={
-            role: "+".join(names)
-            for role, names in options.chosen.items()
-            if all(plain(name) in known for name in names)
-        },
-    )
+    return {
+        role: name
+        for role, name in (options.columns or {}).items()
+        if all(plain(each) in known for each in options.chosen[role])
+    }
 
 
 def _named(table: Table, names: Sequence[str], flag: str) -> list[str]:
@@ -71,6 +71,8 @@ def _choose(
     rows = table.rows
     names = [name for name in free if plain(name) in SPELLINGS[role]]
     names = names or [name for name in free if plain(name) in SECOND_CHOICES.get(role, ())]
+    if table.has("user", options):  # there, `id` numbers the visits
+        names = [name for name in names if plain(name) != "id"]
     filled = [name for name in names if rows[name].null_count() < rows.height]
     names = filled or (names[:1] if required or role in ("lat", "lon") else [])
     listed = names

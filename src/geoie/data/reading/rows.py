@@ -33,7 +33,7 @@ class Rows:
     ) -> None:
         self.tables, self.options, self.report = tables, options, report
         self._suffix = " in the POI table" if of_pois else ""
-        flag = "--poi-column" if of_pois else "--column"
+        flag = self.flag = "--poi-column" if of_pois else "--column"
         assigned = [assign_roles(table, roles, required, options, flag) for table in tables]
         self.names = {role: name for _, names in assigned for role, name in names.items()}
         for table, (frame, names) in zip(tables, assigned, strict=True):
@@ -76,6 +76,11 @@ class Rows:
                 self.skip(f"no {role} id", missing)
             if (rounded := coded.matching(_ROUNDED_ID)) is not None:
                 self.skip(f"{role} id rounded to a number", rounded, role)
+            if len(coded.labels) and _formatted_as_numbers(coded.labels):
+                self.report.notes.append(
+                    f"Some {role} ids in {self.label} look formatted as numbers, like 12.0 or "
+                    "1,200. They are kept as written; export them as text to match other tables."
+                )
         return found
 
     def skip(self, reason: str, bad: np.ndarray, *shown: str) -> None:
@@ -119,6 +124,13 @@ class Rows:
     def _example(self, row: int, shown: Sequence[str]) -> Example:
         number = bisect_right(self._starts, row) - 1
         table = self.tables[number]
-        values = [(as_text(self.raw[role][row : row + 1])[0] or "")[:60] for role in shown]
+        values = [self.raw[role][row] for role in shown]
+        values = ["" if value is None else str(value)[:60] for value in values]
         line = table.line(row - self._starts[number])
         return Example(table.label, line, ", ".join(values) if shown else None)
+
+
+def _formatted_as_numbers(ids: pl.Series) -> bool:
+    sample = ids.gather_every(len(ids) // 1000 + 1)
+    formatted = sample.str.contains(r"^(\d+\.0|\d{1,3}([,.\s]\d{3})+)$")
+    return formatted.any() and (formatted | sample.str.contains(r"^\d+$")).all()

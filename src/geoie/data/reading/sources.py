@@ -34,7 +34,8 @@ _PARTS = {"train": TRAIN, "tune|val|valid|validation": VALIDATION, "test": TEST}
 _DATA_SUFFIXES = re.compile(r"\.(csv|tsv|txt|json|jsonl|ndjson|parquet|pq|xlsx|inter|item)")
 # What published folders hold besides visits and POIs.
 _SIDE_FILES = re.compile(
-    r"readme|licen[cs]e|social|friendship|edges|data_size|cities|dataset_(user|tip|checkin)\.json",
+    r"readme|licen[cs]e|_social_relations|_friendship_|_edges\.|_data_size|_cities\.txt"
+    r"|_dataset_(user|tip|checkin)\.json",
     re.IGNORECASE,
 )
 

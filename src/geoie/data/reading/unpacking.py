@@ -19,7 +19,7 @@ RATIO_APPLIES_FROM_BYTES = 64 * 2**20
 _CHUNK_BYTES = 2**22
 _OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 _DAMAGE = (

@@ -1,5 +1,6 @@
 """Spreadsheets, through fastexcel."""
 
+import logging
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +21,7 @@ def read_workbook(path: Path, label: str, options: Options) -> list[Table]:
     """A table for each sheet that has any cells."""
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it remarks on every empty column
     tables = []
     try:
         book = fastexcel.read_excel(path.read_bytes())
