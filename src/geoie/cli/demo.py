@@ -76,14 +76,13 @@ def _show_a_list(model: "GeoIE", shown: int = 5) -> None:
 
     best = listed.row(0, named=True)
     parts = model.explain(best["poi"], user=user).sort("share", descending=True)
-    minor = (pl.col("part") == "visit") & (pl.col("part").cum_count().over("part") > shown)
+    visits = parts.filter(part="visit")
     reasons = [
-        (f"visited {part['name']}, {part['distance_km']:.1f} km away", part["share"])
-        if part["part"] == "visit"
-        else (part["part"], part["share"])
-        for part in parts.filter(~minor).iter_rows(named=True)
+        (f"visited {name}, {km:.1f} km away", share)
+        for name, km, share in visits.select("name", "distance_km", "share").head(shown).rows()
     ]
-    if rest := parts.filter(minor)["share"].to_list():
+    if rest := visits["share"][shown:].to_list():
         reasons.append((f"{len(rest)} other visits", sum(rest)))
+    reasons += parts.filter(pl.col("part") != "visit", pl.col("share") != 0)["part", "share"].rows()
     print(f"\nWhy {best['name']}? Its score of {best['score']:.4f} is the sum of:")
     print(grid(pl.DataFrame(reasons, ["reason", "share"], orient="row")))

@@ -26,7 +26,8 @@ def reproduce(
     trials: Annotated[
         int, Option(min=1, help="Settings to try for each model; 1 keeps the defaults.")
     ] = 3,
-    variants: Annotated[bool, Option(help="Fit the four decays and the ablations.")] = True,
+    decays: Annotated[bool, Option(help="Fit each recipe with the four decays.")] = True,
+    ablations: Annotated[bool, Option(help="Fit each recipe with parts taken away.")] = True,
     state: Annotated[
         Path | None, Option(metavar="FOLDER", help="Keep finished work here, and resume from it.")
     ] = None,
@@ -44,7 +45,8 @@ def reproduce(
         model or plan.STUDIED,
         trials=trials,
         seeds=range(seed, seed + seeds),
-        variants=variants,
+        decays=decays,
+        ablations=ablations,
         state=state,
         threads=threads,
         **protocol,

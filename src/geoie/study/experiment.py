@@ -46,7 +46,8 @@ def reproduce(
     *,
     trials: int = DEFAULT_TRIALS,
     seeds: int | Sequence[int] = 1,
-    variants: bool = True,
+    decays: bool = True,
+    ablations: bool = True,
     state: str | PathLike[str] | None = None,
     threads: int | None = None,
     batch: int = 1,
@@ -55,7 +56,7 @@ def reproduce(
 ) -> Study:
     """Every model gets `trials` settings, the first being its defaults; so 1 means no tuning.
 
-    With `variants`, each GeoIE recipe is also fitted with the four decays and the ablations.
+    Each GeoIE recipe is also fitted with the four `decays` and the `ablations`.
     Finished work is kept in the folder `state` and not done again.
     """
     if min(trials, batch) < 1:
@@ -90,8 +91,10 @@ def reproduce(
                 tunings[name] = found.model_copy(update={"trials": found.trials[:trials]})
                 entrants[name] = variant(model, **tunings[name].settings)
     for recipe in plan.RECIPES:
-        if variants and recipe in entrants:
-            entrants |= plan.variants(entrants[recipe])
+        if decays and recipe in entrants:
+            entrants |= plan.with_each_decay(entrants[recipe])
+        if ablations and recipe in entrants:
+            entrants |= plan.ablated(entrants[recipe])
     return Study(_evaluate(test, entrants, seeds, folder, map_jobs), trials, tunings, skipped)
 
 

@@ -127,7 +127,7 @@ def _categories(study: Study) -> Figure | None:
 
 
 def _ablations(study: Study) -> Figure | None:
-    if not (recipes := _varied(study)):
+    if not (recipes := _varied(study, plan.F_ALONE)):
         return None
     figure, (panels,) = _grid(1, len(recipes), 2.6, sharex=True)
     for axes, recipe in zip(panels, recipes, strict=True):
@@ -156,8 +156,9 @@ def _convergence(study: Study) -> Figure | None:
     return figure
 
 
-def _varied(study: Study) -> list[str]:
-    return [recipe for recipe in plan.RECIPES if study.present([plan.label(recipe, "exp")])]
+def _varied(study: Study, change: str = "exp") -> list[str]:
+    """The recipes that were also fitted with this change."""
+    return [recipe for recipe in plan.RECIPES if study.present([plan.label(recipe, change)])]
 
 
 def _score(study: Study, label: str, metric: str) -> tuple[float, float]:

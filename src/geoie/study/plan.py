@@ -24,10 +24,11 @@ def label(recipe: str, change: str) -> str:
     return f"{recipe}: {change}"
 
 
-def variants(tuned: Model) -> dict[str, Model]:
-    """Each decay, and each ablation that changes something, with all else as it was tuned."""
-    models = {label(tuned.name, decay): variant(tuned, decay=decay) for decay in DECAYS}
-    for name, changes in ABLATIONS.items():
-        if (ablated := variant(tuned, **changes)).settings != tuned.settings:
-            models[label(tuned.name, name)] = ablated
-    return models
+def with_each_decay(tuned: Model) -> dict[str, Model]:
+    return {label(tuned.name, decay): variant(tuned, decay=decay) for decay in DECAYS}
+
+
+def ablated(tuned: Model) -> dict[str, Model]:
+    """Each ablation that changes something, with all else as it was tuned."""
+    models = {label(tuned.name, name): variant(tuned, **each) for name, each in ABLATIONS.items()}
+    return {name: model for name, model in models.items() if model.settings != tuned.settings}

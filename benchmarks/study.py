@@ -1,0 +1,71 @@
+"""The study behind docs/results.md: prints its tables, and writes a report for each data set.
+
+DATA holds the folders gowalla, foursquare, singapore, foursquare-nyc and yelp. Finished work is
+kept in --state, so an interrupted run resumes. Empty that folder after changing a model's code.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import geoie
+from geoie.evaluation.formats import cells, summary
+from geoie.study import plan
+from geoie.study.claims import verdicts
+from geoie.study.experiment import Study, reproduce
+from geoie.study.report import tuning_table, write_report
+
+TRIALS = 5
+SETS: dict[str, dict[str, Any]] = {
+    "singapore": {"models": plan.STUDIED},
+    "foursquare-nyc": {"models": (*plan.RECIPES, "popular"), "decays": False, "ablations": False},
+    "foursquare": {"models": plan.STUDIED},
+    "gowalla": {"models": plan.STUDIED, "ablations": False},
+    "yelp": {"models": (*plan.RIVALS, "popular")},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("--state", type=Path, default=Path("study"))
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--models", nargs="+", help="in place of each set's own")
+    parser.add_argument("--trials", type=int, default=TRIALS)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--threads", type=int)
+    given = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("geoie").setLevel(logging.INFO)
+
+    for name in given.sets:
+        # Yelp's third column holds summed stars, not visits.
+        visits = geoie.read(given.data / name, columns={"count": None} if name == "yelp" else {})
+        study = reproduce(
+            visits,
+            **SETS[name] | ({"models": given.models} if given.models else {}),
+            trials=given.trials,
+            seeds=given.seeds,
+            state=given.state / name,
+            threads=given.threads,
+        )
+        write_report(study, given.state / f"{name}.html")
+        show(name, study)
+
+
+def show(name: str, study: Study) -> None:
+    print(f"## {name}", study.evaluation.task.describe(), sep="\n\n", end="\n\n")
+    for table in (summary(study.evaluation, seconds=False), verdicts(study), tuning_table(study)):
+        print(markdown(table), end="\n\n", flush=True)
+
+
+def markdown(table: pl.DataFrame) -> str:
+    header, *rows = cells(table)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+if __name__ == "__main__":
+    main()
