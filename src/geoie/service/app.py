@@ -1,0 +1,53 @@
+"""The FastAPI application, put together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.middleware import Middleware
+
+from geoie.service import faults, list_routes, lookup_routes, page, status_routes
+from geoie.service.guard import Guard
+from geoie.service.metrics import Metrics
+from geoie.service.options import Options
+from geoie.service.schemas import MAX_BODY_BYTES, Problem
+from geoie.service.swapping import Feed
+
+
+def create_app(feed: Feed, options: Options) -> FastAPI:
+    metrics = Metrics(feed)
+    app = bare_app(options, metrics)
+    list_routes.add(app, feed)
+    lookup_routes.add(app, feed)
+    status_routes.add(app, feed, metrics)
+    page.add(app, feed, options)
+    # Routes are tried in order, and the documentation's are the least used.
+    app.router.routes.sort(key=lambda route: not getattr(route, "include_in_schema", False))
+    if options.token:
+        _document_token(app.openapi())
+    return app
+
+
+def bare_app(options: Options, metrics: Metrics) -> FastAPI:
+    """All but the routes."""
+    return FastAPIOffline(
+        title="geoie",
+        version=version("geoie"),
+        description="Recommends places a person has not yet visited, and says why. "
+        f"A body may hold up to {MAX_BODY_BYTES:,} bytes.",
+        redoc_url=None,
+        redirect_slashes=False,
+        middleware=[Middleware(metrics.middleware), Middleware(Guard, options)],
+        exception_handlers=faults.HANDLERS,
+        responses={"4XX": {"model": Problem, "description": "A mistake in the request"}},
+        generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own telemetry would export addresses and error messages, which can hold ids.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+
+
+def _document_token(document: dict[str, Any]) -> None:
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    document["paths"]["/health"]["get"]["security"] = []

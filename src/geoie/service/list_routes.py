@@ -1,0 +1,77 @@
+"""The routes for lists and their reasons. All take POST, which keeps ids out of proxies' logs."""
+
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.concurrency import run_in_threadpool
+
+from geoie.errors import GeoIEError
+from geoie.recommending.output import geojson_features
+from geoie.service import schemas
+from geoie.service.faults import status_of
+from geoie.service.gathering import Gatherer
+from geoie.service.replies import GeoJson, Json
+from geoie.service.schemas import Ask, Batch, Why
+from geoie.service.served import Served
+from geoie.service.swapping import Feed
+
+_PLAIN_FIELDS = {"user", "k"}
+_PLAIN_MAX_K = 100
+
+
+def add(app: FastAPI, feed: Feed) -> None:
+    gatherer = Gatherer(_answer_together)
+
+    @app.post("/recommend", response_model=schemas.Recommendations, tags=["lists"])
+    async def recommend(ask: Ask) -> Response:
+        """The best POIs for one user, several users, a new person or a place."""
+        served = feed.current
+        if _is_plain(ask) and ask.user in served.model.world.user_rows:
+            return await gatherer.submit((served, ask.user, ask.k))
+        return await run_in_threadpool(lambda: Json({"items": served.rows(ask.query())}))
+
+    @app.post("/recommend/batch", response_model=schemas.Results, tags=["lists"])
+    def recommend_batch(batch: Batch) -> Response:
+        """Different queries at once, answered in order. One that fails leaves the others whole."""
+        served = feed.current
+        return Json({"results": [_result(served, ask) for ask in batch.queries]})
+
+    @app.post(
+        "/recommend/geojson",
+        response_class=Response,
+        responses={
+            200: {"content": {GeoJson.media_type: {"schema": schemas.Features.model_json_schema()}}}
+        },
+        tags=["lists"],
+    )
+    def recommend_geojson(ask: Ask) -> Response:
+        """The same lists as a GeoJSON FeatureCollection of points."""
+        table = feed.current.model.answer(ask.query()).table()
+        return GeoJson({"type": "FeatureCollection", "features": list(geojson_features(table))})
+
+    @app.post("/explain", response_model=schemas.Explanation, tags=["lists"])
+    def explain(why: Why) -> Response:
+        """A POI's score for a person, split into each past visit's share and the other parts."""
+        parts = feed.current.explaining.explain(why.poi, user=why.user, visited=why.visited)
+        return Json({"score": parts["share"].sum(), "items": parts.to_dicts()})
+
+
+def _is_plain(ask: Ask) -> bool:
+    return ask.model_fields_set <= _PLAIN_FIELDS and ask.k <= _PLAIN_MAX_K
+
+
+def _answer_together(asked: list[tuple[Served, str, int]]) -> list[Response]:
+    return [
+        Json({"items": rows})
+        for served, theirs in groupby(asked, itemgetter(0))
+        for rows in served.lists_for([(user, k) for _, user, k in theirs])
+    ]
+
+
+def _result(served: Served, ask: Ask) -> dict[str, Any]:
+    try:
+        return {"items": served.rows(ask.query())}
+    except GeoIEError as error:
+        return {"status": status_of(error), "detail": str(error)}

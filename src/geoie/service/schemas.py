@@ -1,0 +1,238 @@
+"""What requests and answers hold, and the limits on requests."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from geoie.recommending.query import Ids, Query
+
+MAX_BODY_BYTES = 1 << 20
+MAX_K = 1_000
+MAX_BATCH = 1_000
+MAX_ROWS = 100_000
+MAX_HISTORY = 10_000
+MAX_TEXT = 1_000
+
+
+def _at_most(limit: int) -> BeforeValidator:
+    """Refuses a long list before any of its items is looked at."""
+
+    def check(value: Any) -> Any:
+        if isinstance(value, list) and len(value) > limit:
+            raise ValueError(f"the limit is {limit:,} items, and this has {len(value):,}")
+        return value
+
+    return BeforeValidator(check)
+
+
+def _limited(name: str, limit: int) -> Any:
+    return Field(None, description=f"{Query.model_fields[name].description}; at most {limit:,}")
+
+
+def _examples(*examples: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(
+        extra="forbid", str_max_length=MAX_TEXT, json_schema_extra={"examples": list(examples)}
+    )
+
+
+def _whole_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+Id = Annotated[str, BeforeValidator(_whole_as_text)]
+Pois = Annotated[Ids | None, _at_most(MAX_HISTORY)]
+
+
+class Ask(Query):
+    """Whose list to give: `user`, `users`, `visited` or `near`, or a sensible mix of them."""
+
+    model_config = _examples(
+        {"user": "u1", "k": 10},
+        {"visited": ["p3", "p9"], "near": [40.74, -73.99], "within_km": 2},
+        {"users": ["u1", "u2"], "category": ["Cafe"]},
+    )
+
+    user: Id | None = Field(None, description="One user, in place of `users`")
+    users: Annotated[Ids | None, _at_most(MAX_BATCH)] = _limited("users", MAX_BATCH)
+    visited: Pois = _limited("visited", MAX_HISTORY)
+    exclude: Pois = _limited("exclude", MAX_HISTORY)
+    category: Annotated[Ids | None, _at_most(MAX_BATCH)] = _limited("category", MAX_BATCH)
+    k: int = Field(10, ge=1, le=MAX_K, description=Query.model_fields["k"].description)
+
+    @model_validator(mode="after")
+    def _check_people(self) -> Self:
+        if self.users is not None:
+            if self.user is not None:
+                raise ValueError("give user or users, not both")
+            _check_rows(self.rows)
+        elif self.user is None and self.visited is None and self.near is None:
+            raise ValueError("say for whom: give user, users, visited or near")
+        return self
+
+    @property
+    def rows(self) -> int:
+        return self.k * len(self.users or [None])
+
+    def query(self) -> Query:
+        """In the library's terms, where naming nobody would ask for everybody."""
+        if self.user is not None:
+            return self.model_copy(update={"users": [self.user]})
+        if self.users is None and self.visited is None:
+            return self.model_copy(update={"visited": []})
+        return self
+
+
+class Batch(BaseModel):
+    model_config = _examples({"queries": [{"user": "u1"}, {"visited": ["p3"], "k": 5}]})
+
+    queries: Annotated[list[Ask], _at_most(MAX_BATCH)] = Field(description=f"Up to {MAX_BATCH:,}")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _check_rows(sum(ask.rows for ask in self.queries))
+        return self
+
+
+def _check_rows(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(f"the limit is {MAX_ROWS:,} rows (people times k), and this has {rows:,}")
+
+
+class Person(BaseModel):
+    """A user, a new person's visits, or a user and their fresh visits."""
+
+    model_config = _examples({"user": "u1"}, {"visited": ["p3", "p9"]})
+
+    user: Id | None = None
+    visited: Pois = _limited("visited", MAX_HISTORY)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.user is None and self.visited is None:
+            raise ValueError("say for whom: give user or visited")
+        return self
+
+
+class Why(Person):
+    model_config = _examples({"poi": "p7", "user": "u1"}, {"poi": "p7", "visited": ["p3", "p9"]})
+
+    poi: Id
+
+
+class UserSearch(BaseModel):
+    model_config = _examples({"prefix": "u1", "k": 10})
+
+    prefix: str = ""
+    k: int = Field(10, ge=1, le=MAX_K)
+    skip: int = Field(0, ge=0, lt=2**31, description="How many matches to pass over")
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause, and how to mend it")
+
+
+class Poi(BaseModel):
+    poi: str
+    lat: float
+    lon: float
+    name: str | None = None
+    category: str | None = None
+
+
+class Recommendation(Poi):
+    user: str | None
+    rank: int
+    score: float
+    path: str = Field(description="How the list came about, such as known-user or traveller")
+    distance_km: float | None = Field(None, description="From `near`")
+
+
+class Recommendations(BaseModel):
+    items: list[Recommendation]
+
+
+class Refusal(Problem):
+    status: int
+
+
+class Results(BaseModel):
+    results: list[Recommendations | Refusal]
+
+
+class Features(BaseModel):
+    type: Literal["FeatureCollection"]
+    features: list[dict[str, Any]]
+
+
+class Share(BaseModel):
+    part: str = Field(description="visit, taste, popularity or ranker")
+    share: float = Field(description="May be negative")
+    poi: str | None = Field(description="For a visit, whose other POI fields follow")
+    distance_km: float | None
+
+
+class Explanation(BaseModel):
+    score: float = Field(description="The sum of the shares")
+    items: list[Share]
+
+
+class Visit(Poi):
+    count: float
+
+
+class History(BaseModel):
+    items: list[Visit]
+
+
+class User(BaseModel):
+    user: str
+    pois: int = Field(description="How many POIs the user has visited")
+
+
+class Users(BaseModel):
+    items: list[User]
+
+
+class Place(Poi):
+    visitors: int
+    closed: bool
+
+
+class Places(BaseModel):
+    items: list[Place]
+
+
+class Flow(Poi):
+    rank: int
+    strength: float
+    distance_km: float
+
+
+class Influence(Place):
+    influence: float
+    susceptibility: float
+    sends: list[Flow]
+    receives: list[Flow]
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    model: str
+    version: str = Field(description="The start of the model file's SHA-256")
+    refused: bool = Field(description="The newest file is broken, so an older model is served")
+
+
+class Decay(BaseModel):
+    km: list[float]
+    weight: list[float]
+
+
+class About(BaseModel):
+    model: str
+    version: str
+    users: int
+    pois: int
+    categories: list[str]
+    serves_new_users: bool
+    explains: bool = Field(description="Whether /explain and /influence work with this model")
+    decay: Decay | None

@@ -1,0 +1,44 @@
+"""The routes about the service and its model."""
+
+import numpy as np
+from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from geoie.models.geoie import Explaining
+from geoie.service.metrics import Metrics
+from geoie.service.schemas import About, Decay, Health
+from geoie.service.swapping import Feed
+
+DECAY_KM = np.geomspace(0.01, 100, 81)
+
+
+def add(app: FastAPI, feed: Feed, metrics: Metrics) -> None:
+    @app.get("/health", tags=["service"])
+    async def health() -> Health:
+        """Answers once the model is loaded and its kernels are warm. Needs no token."""
+        served = feed.current
+        return Health(model=served.model.name, version=served.version, refused=feed.refused)
+
+    @app.get("/model", tags=["service"])
+    def about_model() -> About:
+        """The model's size, its categories and how its influence falls with distance."""
+        served = feed.current
+        model, decay = served.model, None
+        if isinstance(model, Explaining):
+            decay = Decay(km=DECAY_KM.tolist(), weight=model.decay(DECAY_KM).tolist())
+        return About(
+            model=model.name,
+            version=served.version,
+            users=len(model.world.users),
+            pois=len(model.world.catalogue),
+            categories=model.world.catalogue.category_names,
+            serves_new_users=model.serves_new_users,
+            explains=decay is not None,
+            decay=decay,
+        )
+
+    @app.get("/metrics", response_class=PlainTextResponse, tags=["service"])
+    def prometheus_metrics() -> Response:
+        """Request counts and times over all workers, in Prometheus's text format."""
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
