@@ -47,13 +47,13 @@ class UcfG(Model):
             log.info("The visits show no fall with distance, so ucf-g assumes a power of -1.")
             power = FALLBACK_POWER
         self.facts.update(power=power, bin_km=bin_km)
-        return {"power": np.array([power], np.float32)}
+        return {}
 
     def score(self, histories: Histories) -> np.ndarray:
         alike = self._walk.arrivals(histories, skip_self=True)
         highest = _unvisited_maximum(alike, histories)
         alike *= (1 - self.settings.geography) / np.where(highest > 0, highest, np.inf)
-        logs = self._sums.of_log2(histories) * self.arrays["power"]
+        logs = self._sums.of_log2(histories) * self.facts["power"]
         logs -= _unvisited_maximum(logs, histories)
         scores = alike + self.settings.geography * np.exp2(logs.clip(LOWEST_LOG2, HIGHEST_LOG2))
         # The product of many distances underflows. Its logarithm, below 0, keeps the same order.
