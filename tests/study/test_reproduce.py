@@ -129,7 +129,7 @@ def test_convergence_and_transport_verdicts():
     facts = {
         "geoie": {"categories": [dict(zip(columns, row, strict=True)) for row in categories]},
         "geoie: pl": {"curve": [0.1, 0.2, 0.3, 0.5]},
-        "geoie: pl-pre": {"curve": [0.1, 0.29, 0.3]},
+        "geoie: pl-pre": {"curve": [0.1, 0.49, 0.3]},
     }
     found = judged(dict.fromkeys(facts, 0.5), facts)
     assert found["Joint learning converges faster than PL-PRE"] == "failed"

@@ -15,8 +15,8 @@ from geoie.recommending.query import Query
 from geoie.recommending.top import NO_POI
 from geoie.runtime.progress import progress
 
-# Like the built-in `map`: results in order. The function, which holds the data, and the jobs,
-# which are unfitted models, can be pickled, so it may run them in other processes.
+# Like the built-in `map`: results in order. The function holds the data and each job is small.
+# Both can be pickled, so it may run them in other processes.
 JobMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 Result = TypeVar("Result")
 

@@ -1,11 +1,11 @@
 """A verdict on each of the paper's claims, by rules fixed beforehand."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from geoie.evaluation.metrics import MAIN_METRIC
@@ -19,7 +19,7 @@ RULES = (
     f"A claim that some models beat others has {HELD} if each difference in {MAIN_METRIC} is "
     f"significant (paired t-tests, Holm-corrected, 5%), has {FAILED} if any is significant the "
     f"other way, and otherwise is {UNSETTLED}. Convergence counts the passes to {CONVERGED:.0%} of "
-    "the lower of the two best held-out scores. Influence is the mean norm of g over a category "
+    "the higher of the two best held-out scores. Influence is the mean norm of g over a category "
     f"of {ENOUGH_POIS} or more POIs; transport categories are known by their English names."
 )
 _TRANSPORT = re.compile(
@@ -83,10 +83,15 @@ def _faster(study: Study, recipe: str) -> tuple[str, str]:
     curves = [study.facts(label)["curve"] for label in labels]
     if len(curves) < 2 or not all(curves):
         return UNTESTED, "there are no held-out curves"
-    goal = CONVERGED * min(map(max, curves))
-    joint, fixed = (int(np.argmax(np.array(curve) >= goal)) + 1 for curve in curves)
+    # The higher, or a run that learns nothing would be the first to converge.
+    goal = CONVERGED * max(map(max, curves))
+    joint, fixed = (
+        next((done for done, score in enumerate(curve, 1) if score >= goal), math.inf)
+        for curve in curves
+    )
     verdict = HELD if joint < fixed else FAILED if joint > fixed else UNSETTLED
-    return verdict, f"passes to a held-out nDCG of {goal:.4f}: pl {joint}, pl-pre {fixed}"
+    passes = f"pl {joint}, pl-pre {fixed}".replace("inf", "never")
+    return verdict, f"passes to a held-out nDCG of {goal:.4f}: {passes}"
 
 
 def ranked_categories(study: Study, recipe: str) -> list[dict]:

@@ -147,9 +147,9 @@ def _convergence(study: Study) -> Figure | None:
         return None
     figure, (panels,) = _grid(1, len(recipes), 3.2)
     for axes, recipe in zip(panels, recipes, strict=True):
-        for decay in plan.DECAYS:
+        for decay, dashes in zip(plan.DECAYS, ("-", "-", ":", "--"), strict=True):
             curve = study.facts(plan.label(recipe, decay))["curve"]
-            axes.plot(range(1, len(curve) + 1), curve, label=decay.upper(), linewidth=1.2)
+            axes.plot(range(1, len(curve) + 1), curve, dashes, label=decay.upper())
         axes.set(title=recipe, xlabel="pass", ylabel="held-out nDCG")
         axes.locator_params("x", integer=True)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
