@@ -149,6 +149,12 @@ def test_a_doubtful_count_needs_the_option(write):
     assert geoie.read(path, decimal=",").count.tolist() == [1200]
 
 
+def test_a_count_that_may_be_a_total_is_pointed_out(write):
+    path = write("user,poi,lat,lon,time,checkins\nu,p,1,2,2024-01-02,900\n")
+    assert "Took checkins" in geoie.read(path).report.notes[0]
+    assert not geoie.read(path, columns={"count": "checkins"}).report.notes
+
+
 def test_bad_counts_and_star_ratings():
     def read(counts):
         users = list(range(len(counts)))

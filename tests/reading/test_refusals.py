@@ -44,6 +44,7 @@ REFUSED = {
     "archive in an archive": (zipped(inner=zipped(v=CLEAN)), {}),
     "not JSON Lines": ('{\n "user": 1\n}', {}),
     "line of over 1 MiB": (CLEAN + "x" * (2**20 + 1), {}),
+    "--encoding utf-16-le": (CLEAN.encode("utf-16-le"), {}),
     "Put quotes": ("user,poi,lat,lon\nu,p,1,5,2,5\n", {}),
 }
 

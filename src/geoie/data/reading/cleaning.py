@@ -1,6 +1,6 @@
 """From raw tables to `Visits` and a catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from geoie.data.catalogue import Catalogue
 from geoie.data.ordering import sorted_order, take
 from geoie.data.reading.ids import MISSING, Coded
-from geoie.data.reading.names import ROLES
+from geoie.data.reading.names import ROLES, plain
 from geoie.data.reading.numbers import parse_counts
 from geoie.data.reading.options import Options
 from geoie.data.reading.places import DETAILS, describe_details, describe_places, read_positions
@@ -98,14 +98,18 @@ def _measures(rows: Rows) -> dict[str, np.ndarray]:
     if "count" in rows:
         columns["count"] = counts = parse_counts(rows.raw, rows.options.decimal)
         rows.skip("invalid count", ~((counts > 0) & (counts <= MAX_COUNT)), "count")
-        # In real visits, once is more common than any other number of times.
-        once, four_times = np.count_nonzero(counts == 1), np.count_nonzero(counts == 4)
-        if four_times > max(2 * int(once), len(counts) // 10, 20):
-            rows.report.notes.append(
-                "The counts look like star ratings: 4 is far more common than 1. "
-                "To take each row as one visit, give --column count="
-            )
+        rows.report.notes += _doubts_about(counts, rows)
     return columns
+
+
+def _doubts_about(counts: np.ndarray, rows: Rows) -> Iterator[str]:
+    name, mend = rows.names["count"], "To take each row as one visit, give --column count="
+    if "time" in rows and plain(name) != "count" and "count" not in rows.options.chosen:
+        yield f"Took {name} as each row's number of visits, not as a POI's total. {mend}"
+    # In real visits, once is more common than any other number of times.
+    once, four_times = np.count_nonzero(counts == 1), np.count_nonzero(counts == 4)
+    if four_times > max(2 * int(once), len(counts) // 10, 20):
+        yield f"The counts look like star ratings: 4 is far more common than 1. {mend}"
 
 
 def _locate(rows: Rows, pois: Coded, known: pl.DataFrame | None) -> tuple[pl.DataFrame, np.ndarray]:

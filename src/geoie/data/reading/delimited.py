@@ -27,6 +27,7 @@ from geoie.data.reading.table import (
     useful,
 )
 from geoie.data.reading.text import mapped_text, open_text
+from geoie.errors import GeoIEError
 
 SEPARATORS = ("\t", ",", ";", "|")
 TOO_MANY_FIELDS = "more fields than columns"
@@ -51,6 +52,11 @@ def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: O
     if found is None:
         with open_text(path, label, options.encoding, notes) as text:
             shape = _find_shape(list(islice(text, HEADER_SEARCH_ROWS)), layouts, options)
+            if any("\0" in name for name in shape.header):
+                raise GeoIEError(
+                    f"{label} is not text. If it is UTF-16 without a byte-order mark, "
+                    "give --encoding utf-16-le."
+                )
             text.seek(0)
             names = shape.useful(options)
             found = shape, gather(_rows(text, shape, names), names)

@@ -12,6 +12,10 @@ MISSING = -1
 _PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 
 
+def is_plain(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype == pl.Object)
+
+
 def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():  # one missing value turns pandas' integer ids into floats
         column = column.fill_nan(None)
@@ -28,7 +32,7 @@ def as_text(column: pl.Series) -> pl.Series:
         column = column.ext.storage()
     if column.dtype == pl.Binary:
         return _binary_as_text(column)
-    if column.dtype == pl.Duration:
+    if isinstance(column.dtype, pl.Duration):
         column = column.dt.total_nanoseconds().cast(pl.Time, strict=False)
     return column.cast(pl.String)
 
@@ -55,7 +59,7 @@ class Coded:
         used = _occurring(codes, len(self.labels))
         if used.all():
             return Coded(self.labels, codes)
-        return Coded(self.labels.filter(used), look_up(np.cumsum(used) - 1, codes))
+        return Coded(self.labels.filter(used), look_up(np.cumsum(used, dtype=np.int32) - 1, codes))
 
     def places_in(self, labels: pl.Series) -> np.ndarray:
         """Each row's place among other sorted labels, or MISSING."""
@@ -81,7 +85,7 @@ def encode(column: pl.Series, prose: bool = False) -> Coded:
     ordered = labels.gather(order)
     fresh = ordered.ne_missing(ordered.shift())
     places = np.full(numbers.max(initial=0) + 1, MISSING, np.int32)
-    places[numbers[order]] = np.cumsum(fresh.to_numpy()) - 1
+    places[numbers[order]] = np.cumsum(fresh.to_numpy(), dtype=np.int32) - 1
     return Coded(ordered.filter(fresh), look_up(places, codes))
 
 
@@ -92,11 +96,13 @@ def look_up(places: np.ndarray, codes: np.ndarray) -> np.ndarray:
 def _distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
     """The distinct values as text, a small number for each, and each row's number."""
     small = column.dtype.is_integer() and _within(column, min(8 * len(column), 2**30))
-    if not (small or column.dtype == pl.Categorical):
+    if not (small or isinstance(column.dtype, pl.Categorical)):
         column = as_text(column).cast(pl.Categorical(pl.Categories.random()))
-    codes = column.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+    physical = column.to_physical()
+    signed = physical.reinterpret(signed=True) if physical.dtype == pl.UInt32 else physical
+    codes = signed.cast(pl.Int32).fill_null(MISSING).to_numpy()
     numbers = np.flatnonzero(_occurring(codes, int(codes.max(initial=0)) + 1))
-    values = pl.Series(numbers).cast(column.to_physical().dtype)
+    values = pl.Series(numbers).cast(physical.dtype)
     return (values if small else values.cat.to(column.dtype)).cast(pl.String), numbers, codes
 
 

@@ -29,8 +29,13 @@ def collect_narrow(scan: pl.LazyFrame, roles: dict[str, str | None]) -> pl.DataF
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Columns whose type differs between the frames become text, which loses nothing."""
     frames = [frame for frame in frames if frame.height] or frames[:1]
-    names = [name for name, _ in {kind for frame in frames for kind in frame.schema.items()}]
-    mixed = {name for name in names if names.count(name) > 1}
+    kinds: dict[str, pl.DataType] = {}
+    mixed = {
+        name
+        for frame in frames
+        for name, kind in frame.schema.items()
+        if kinds.setdefault(name, kind) != kind
+    }
     if mixed:
         frames = [
             frame.with_columns(as_text(column) for column in frame if column.name in mixed)

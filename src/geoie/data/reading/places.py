@@ -19,26 +19,38 @@ def read_positions(rows: Rows, needed: np.ndarray | None = None) -> tuple[np.nda
     """Skips the rows without a usable position, or those of them that are `needed`."""
     lat, lon = spread(parse_degrees, [rows.raw["lat"], rows.raw["lon"]])
     among = rows.keep if needed is None else rows.keep & needed
-    if (bad_lat := among & ~((lat >= -90) & (lat <= 90))).any():
-        _refuse_swapped(rows, lat[among], lon[among])
-    rows.skip("invalid latitude", bad_lat, "lat")
-    rows.skip("invalid longitude", among & ~((lon >= -180) & (lon <= 180)), "lon")
-    rows.skip("position (0, 0)", among & (lat == 0) & (lon == 0), "lat", "lon")
-    if 2 * np.count_nonzero((lat < -60) & among) > np.count_nonzero(among):
-        rows.report.notes.append(
-            f"Most of {rows.label} lies in Antarctica. If latitude and longitude are swapped, "
-            f"{_SWAP.format(rows.flag, **rows.names)}."
-        )
+    doubtful = np.empty_like(among)
+
+    def screen(span: slice) -> None:
+        north, east = lat[span], lon[span]
+        doubtful[span] = ~((north >= -60) & (north <= 90) & (north != 0) & (np.abs(east) <= 180))
+
+    in_pieces(screen, len(among))
+    few = np.flatnonzero(doubtful & among)
+    north, east = lat[few], lon[few]
+    _check_swap(rows, north, east, lon, among)
+    rows.skip("invalid latitude", few[~(np.abs(north) <= 90)], "lat")
+    rows.skip("invalid longitude", few[~(np.abs(east) <= 180)], "lon")
+    rows.skip("position (0, 0)", few[(north == 0) & (east == 0)], "lat", "lon")
     return lat, lon
 
 
-def _refuse_swapped(rows: Rows, lat: np.ndarray, lon: np.ndarray) -> None:
-    only_swapped = np.count_nonzero((np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90))
-    only_straight = np.count_nonzero((np.abs(lon) > 90) & (np.abs(lat) <= 90))
-    if 2 * only_swapped > len(lat) or only_swapped > max(2, len(lat) // 10, int(only_straight)):
+def _check_swap(
+    rows: Rows, north: np.ndarray, east: np.ndarray, lon: np.ndarray, among: np.ndarray
+) -> None:
+    """`north` and `east` are the doubtful positions; `lon` and `among` cover every row."""
+    total, mend = int(np.count_nonzero(among)), _SWAP.format(rows.flag, **rows.names)
+    swapped = int(np.sum((np.abs(north) > 90) & (np.abs(north) <= 180) & (np.abs(east) <= 90)))
+    if 2 * swapped > total or (
+        swapped > max(2, total // 10) and swapped > np.sum(among & (np.abs(lon) > 90))
+    ):
         raise GeoIEError(
-            f"Latitude and longitude seem swapped in {rows.label}: {only_swapped:,} latitudes "
-            f"are beyond 90°.\nIf so, {_SWAP.format(rows.flag, **rows.names)}."
+            f"Latitude and longitude seem swapped in {rows.label}: {swapped:,} latitudes "
+            f"are beyond 90°.\nIf so, {mend}."
+        )
+    if 2 * np.count_nonzero(north < -60) > total:
+        rows.report.notes.append(
+            f"Most of {rows.label} lies in Antarctica. If the coordinates are swapped, {mend}."
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from geoie.data.reading.ids import as_text
+from geoie.data.reading.ids import as_text, is_plain
 from geoie.data.reading.names import SECOND_CHOICES, SPELLINGS, hints_at_time, plain
 from geoie.data.reading.options import Options
 from geoie.data.reading.table import FLAW, Table
@@ -77,9 +77,13 @@ def _choose(
     names = filled or (names[:1] if required or role in ("lat", "lon") else [])
     listed = names
     if role == "time":
-        samples = {name: rows[name].drop_nulls().head(_SAMPLE_ROWS) for name in free}
-        hinted = [name for name in free if hints_at_time(name) and looks_like_times(samples[name])]
-        clocks = [name for name in names if is_clock(samples[name])]
+        samples = {
+            name: as_text(rows[name].drop_nulls().head(_SAMPLE_ROWS))
+            for name in free
+            if (hints_at_time(name) or name in names) and is_plain(rows[name])
+        }
+        hinted = [name for name, sample in samples.items() if looks_like_times(sample)]
+        clocks = [name for name in names if name in samples and is_clock(samples[name])]
         dates = [name for name in names if name not in clocks]
         if len(clocks) == len(dates) == 1 and "date" in plain(dates[0]):
             return dates + clocks
@@ -95,6 +99,8 @@ def _choose(
 
 
 def _agree(columns: list[pl.Series], role: str, options: Options) -> bool:
+    if not all(map(is_plain, columns)):
+        return False
     first, *others = [as_text(column) for column in columns]
     if all(first.equals(other) for other in others):
         return True
@@ -106,14 +112,15 @@ def _agree(columns: list[pl.Series], role: str, options: Options) -> bool:
 
 def _column(table: Table, role: str, names: list[str]) -> pl.Series:
     first, *clock = [table.rows[name] for name in names]
-    if role == "category" and plain(first.name).endswith("categories"):
-        listed = first.cast(pl.List(pl.String)) if first.dtype == pl.List else _split(first)
-        return _most_widespread(listed)
-    if first.dtype.is_nested() or first.dtype == pl.Object:
+    if role == "category" and first.dtype == pl.List(pl.String):
+        return _most_widespread(first)
+    if not is_plain(first):
         raise GeoIEError(
             f"The column {first.name!r} of {table.label} holds {first.dtype.base_type()} values. "
             f"Give {role} as plain text or numbers."
         )
+    if role == "category" and plain(first.name).endswith("categories"):
+        return _most_widespread(_split(first))
     if not clock:
         return first
     # Spreadsheets keep a date as its midnight, and a clock time on their day zero.

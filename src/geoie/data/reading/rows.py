@@ -84,7 +84,9 @@ class Rows:
         return found
 
     def skip(self, reason: str, bad: np.ndarray, *shown: str) -> None:
-        rows = np.flatnonzero(bad & self.keep)
+        """`bad` is a flag for each row, or row numbers in order."""
+        rows = np.flatnonzero(bad) if bad.dtype == np.bool_ else bad
+        rows = rows[self.keep[rows]]
         if not len(rows):
             return
         self.keep[rows] = False

@@ -35,7 +35,7 @@ _ORDERS = {
 
 def parse_times(column: pl.Series, date_order: str | None) -> pl.Series:
     """A time without a zone is taken as UTC."""
-    if column.dtype in (pl.Datetime, pl.Date):
+    if isinstance(column.dtype, pl.Datetime | pl.Date):
         return _plausible(column.dt.epoch("us"))
     if column.dtype.is_numeric():
         return _from_numbers(column)
@@ -54,15 +54,13 @@ def parse_times(column: pl.Series, date_order: str | None) -> pl.Series:
 
 def is_clock(sample: pl.Series) -> bool:
     """Whether these are times of day without a date."""
-    bare = as_text(sample).str.contains(r"(?i)^\s*(1899-12-3\d[T ])?\d\d?:\d\d[\d:.]*\s*([ap]m)?$")
+    bare = sample.str.contains(r"(?i)^\s*(1899-12-3\d[T ])?\d\d?:\d\d[\d:.]*\s*([ap]m)?$")
     return 2 * bare.sum() > len(sample)
 
 
 def looks_like_times(sample: pl.Series) -> bool:
     """Whether most of these are dates, rather than durations or other small numbers."""
-    if sample.dtype.is_nested() or sample.dtype == pl.Object:
-        return False
-    dated = as_text(sample).str.contains(r"^\d{10}|\d[-/.]\d\d?[-/.]\d|\d:\d\d.*\d{4}|\d{4} \d+:")
+    dated = sample.str.contains(r"^\d{10}|\d[-/.]\d\d?[-/.]\d|\d:\d\d.*\d{4}|\d{4} \d+:")
     return 2 * dated.sum() > len(sample)
 
 
