@@ -128,7 +128,7 @@ export function setUpCard(about, marks) {
     marks.showLinks(place, links);
     if (hadFocus || (opener && changed.includes("place"))) card.focus({ preventScroll: true });
     const moved = changed.includes("place") || changed.includes("tab");
-    if (moved && !marks.viewIsFromAddress) marks.frame([place], marks.linked);
+    if (moved && !marks.viewIsFromAddress) marks.frame([place, ...marks.linked]);
   }
 
   watch(["place", "tab", "user", "visited"], latest(load, show, (message) => {

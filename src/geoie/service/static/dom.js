@@ -18,7 +18,7 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const nameOf = (place) => place.name || place.poi;
+export const nameOf = (place) => place.name || `Place ${place.poi}`;
 export const facts = (...parts) => parts.filter(Boolean).join(" · ");
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 

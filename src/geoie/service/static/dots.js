@@ -6,7 +6,7 @@ import { byId, html } from "./dom.js";
 const TILE = 256;
 const SHADES = 64;
 const SCHEMES = {
-  visitors: { ends: ["Few visitors", "Many"], stops: [[52, 68, 96], [92, 112, 148], [196, 208, 230]] },
+  visitors: { ends: ["Few visitors", "Many"], stops: [[66, 84, 116], [118, 138, 174], [214, 224, 242]] },
   influence: {
     ends: ["Sends few on", "Sends many"],
     stops: [[44, 50, 104], [92, 58, 140], [190, 72, 150], [255, 126, 160], [255, 228, 214]],
@@ -55,7 +55,7 @@ function stamp(image, x, y, pixels, colour) {
 
 export const Dots = L.GridLayer.extend({
   initialize(places, cityZoom) {
-    L.setOptions(this, { zIndex: 2, noWrap: true, updateWhenIdle: false, updateWhenZooming: false });
+    L.setOptions(this, { className: "dots", zIndex: 2, noWrap: true, updateWhenIdle: false, updateWhenZooming: false });
     this.places = places;
     // Dots grow once the view is close enough for this many places to stand apart.
     this.roomyZoom = cityZoom + Math.log2(Math.max(places.size, 1) / 2500) / 2;
@@ -84,7 +84,7 @@ export const Dots = L.GridLayer.extend({
     const density = Math.min(Math.ceil(devicePixelRatio), 2);
     const size = TILE * density;
     const image = new ImageData(size, size);
-    const radius = density * Math.min(Math.max(1.7 + 0.5 * (tile.z - this.roomyZoom), 0.75), 3.6);
+    const radius = density * Math.min(Math.max(1.7 + 0.5 * (tile.z - this.roomyZoom), 0.9), 3.2);
     const discs = this.colours.map((_, shade) => disc(radius * (0.85 + (0.55 * shade) / SHADES)));
     const [scale, margin] = [size * 2 ** tile.z, 2 * radius + 1];
     const { order, shades, colours, places: { x, y } } = this;

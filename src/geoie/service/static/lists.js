@@ -122,7 +122,7 @@ export function setUpLists(about, marks, open) {
     if (stranger) showVisits(loaded.visits);
     showPicks(loaded.picks, listNote(loaded.picks, about));
     const moved = (stranger && state.user !== null) || loaded.category !== before.category;
-    if (moved && !state.near && !state.place && !marks.viewIsFromAddress) marks.frame(loaded.picks, loaded.visits);
+    if (moved && !state.near && !state.place && !marks.viewIsFromAddress) marks.frame([...loaded.picks, ...loaded.visits]);
   };
   const fail = (message) => {
     shown = { ...shown, who: null, visits: [] };

@@ -18,7 +18,8 @@ const KEY_PIXELS = 60;
 
 function makeMap(places) {
   const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
-  const map = L.map("map", { zoomControl: false, minZoom: 1, maxZoom: 19, zoomAnimation: !calm, fadeAnimation: false });
+  const zooming = { zoomControl: false, minZoom: 1, maxZoom: 19, zoomSnap: 0.5, zoomAnimation: !calm };
+  const map = L.map("map", { ...zooming, fadeAnimation: false });
   map.attributionControl.setPrefix(false);
   L.control.zoom({ position: "bottomright" }).addTo(map);
   L.control.scale({ position: "bottomright", imperial: false }).addTo(map);
@@ -30,7 +31,7 @@ function followView(map, marks) {
   watch(["view"], () => {
     if (!state.view || String(state.view) === String(view())) return;
     marks.viewIsFromAddress = true;
-    map.setView(state.view.slice(0, 2), Math.round(state.view[2]), { animate: false });
+    map.setView(state.view.slice(0, 2), state.view[2], { animate: false });
   });
   // A link or the Back button says where to look, until the person does something.
   for (const event of ["pointerdown", "keydown", "change"]) {

@@ -2,26 +2,43 @@
 
 import { byId, html, nameOf } from "./dom.js";
 
-const ARC_STEPS = 32;
+const BOW = 0.3;
+const SHORTEST_WITH_ARROW = 56;
 const MOST_VISITS_DRAWN = 2000;
-const STRAY_FACTOR = 3;
+const STRAY_FACTOR = 5;
 const LABEL_LETTERS = 28;
 const LETTER_WIDTH = 6.2;
 
 export const position = (place) => L.latLng(place.lat, place.lon);
+const median = (values) => values.toSorted((one, other) => one - other)[values.length >> 1];
+
+function areaOnMap(id) {
+  const [{ x, y }, { left, top, right, bottom }] = ["map", id].map((each) => byId(each).getBoundingClientRect());
+  return L.bounds([left - x, top - y], [right - x, bottom - y]);
+}
 
 function marker(latlng, className, size, content, options = {}) {
   const icon = L.divIcon({ className, iconSize: [size, size], html: content ?? "" });
   return L.marker(latlng, { icon, interactive: false, keyboard: false, ...options });
 }
 
+/** A curve from a start, a control point and an end. Many short lines would wobble, as Leaflet rounds each. */
+const Curve = L.Polyline.extend({
+  _updatePath() {
+    const [start, control, end] = this.getLatLngs().map((latlng) => this._map.latLngToLayerPoint(latlng));
+    this.getElement().setAttribute("d", `M${start.x},${start.y}Q${control.x},${control.y} ${end.x},${end.y}`);
+  },
+});
+
 export class Marks {
   /** `choose` is called with a place whose mark is clicked. */
   constructor(map, places, choose) {
-    Object.assign(this, { map, places, choose, picks: [], linked: [], chosen: null, viewIsFromAddress: false });
+    Object.assign(this, { map, places, choose, picks: [], links: [], linked: [], chosen: null, viewIsFromAddress: false });
+    map.createPane("landmarks").style.zIndex = 350;
     map.createPane("labels").style.zIndex = 450;
     this.layers = Object.fromEntries(
       ["visits", "picks", "links", "labels"].map((name) => [name, L.layerGroup().addTo(map)]));
+    map.on("zoomend", () => this.showLinks(this.chosen, this.links));
     map.on("moveend", () => this.drawLabels());
   }
 
@@ -30,15 +47,17 @@ export class Marks {
     return layer.bindTooltip(tip, { direction: "top", offset: [0, -8] }).on("click", () => this.choose(place));
   }
 
-  dot(place, tone, radius) {
-    const options = { radius, className: `dot tone-${tone}`, bubblingMouseEvents: false };
-    return this.clickable(L.circleMarker(position(place), options), place);
+  dot(place, classes, radius) {
+    const options = { radius, className: `dot ${classes}`, bubblingMouseEvents: false };
+    // The lists offer the same places, so Tab need not stop at each dot.
+    return this.clickable(L.circleMarker(position(place), options), place)
+      .on("add", ({ target }) => target.getElement().setAttribute("tabindex", -1));
   }
 
   showVisits(visits) {
     const layer = this.layers.visits.clearLayers();
     const radius = visits.length > 150 ? 3.5 : 5;
-    for (const visit of visits.slice(0, MOST_VISITS_DRAWN)) this.dot(visit, "visit", radius).addTo(layer);
+    for (const visit of visits.slice(0, MOST_VISITS_DRAWN)) this.dot(visit, "past tone-visit", radius).addTo(layer);
   }
 
   showPicks(picks) {
@@ -54,7 +73,8 @@ export class Marks {
 
   /** Ring the chosen place. A link has another `place`, a `tone`, a `weight` up to 1 and may be `outward`. */
   showLinks(chosen, links) {
-    this.chosen = chosen;
+    Object.assign(this, { chosen, links });
+    byId("map").classList.toggle("linked", links.length > 0);
     this.linked = links.map((link) => link.place);
     const layer = this.layers.links.clearLayers();
     if (chosen) marker(position(chosen), "halo", 34).addTo(layer);
@@ -62,7 +82,7 @@ export class Marks {
       const [from, to] = (outward ? [chosen, place] : [place, chosen]).map(position);
       this.arc(from, to, tone, 1 + 4.5 * weight);
     }
-    for (const { place, tone } of links) this.dot(place, tone, 5).addTo(layer);
+    for (const { place, tone } of links) this.dot(place, `tone-${tone}`, 5).addTo(layer);
     this.drawLabels();
   }
 
@@ -70,15 +90,12 @@ export class Marks {
   arc(from, to, tone, width) {
     const [start, end] = [from, to].map((latlng) => this.map.project(latlng, 0));
     const span = end.subtract(start);
-    if (!span.x && !span.y) return;
-    const bow = L.point(span.y, -span.x).multiplyBy(0.6);
-    const along = (share) =>
-      this.map.unproject(start.add(span.multiplyBy(share)).add(bow.multiplyBy(share * (1 - share))), 0);
-    const points = Array.from({ length: ARC_STEPS + 1 }, (_, step) => along(step / ARC_STEPS));
-    const options = { className: `arc tone-${tone}`, weight: width, smoothFactor: 0, interactive: false };
-    L.polyline(points, options).addTo(this.layers.links);
+    const bowed = (by) => this.map.unproject(start.add(span.divideBy(2)).add([by * span.y, -by * span.x]), 0);
+    const options = { className: `arc tone-${tone}`, weight: width, interactive: false };
+    new Curve([from, bowed(BOW), to], options).addTo(this.layers.links);
+    if (start.distanceTo(end) * 2 ** this.map.getZoom() < SHORTEST_WITH_ARROW) return;
     const head = html("i", { style: { rotate: `${Math.atan2(span.y, span.x)}rad` } });
-    marker(along(0.5), `arrow tone-${tone}`, 7 + 1.6 * width, head, { pane: "labels" }).addTo(this.layers.links);
+    marker(bowed(BOW / 2), `arrow tone-${tone}`, 7 + 1.6 * width, head, { pane: "labels" }).addTo(this.layers.links);
   }
 
   /** Name the places that matter most, as far as the names fit without overlapping. */
@@ -89,9 +106,11 @@ export class Marks {
     const box = (at, left, right, half) => L.bounds(at.add([left, -half]), at.add([right, half]));
     const ringed = this.chosen ? [this.chosen] : [];
     const taken = [...ringed, ...picks].map((place) => box(spot(place), -12, 12, 12));
+    taken.push(...["finder", "legend", "card"].map(areaOnMap));
     taken.push(...this.linked.map((place) => box(spot(place), -4, 4, 4)));
     const strong = [...ringed, ...this.linked, ...picks];
     const named = new Set();
+    const view = L.bounds([0, 0], map.getSize());
     const room = this.places.columns.name ? Math.round((map.getSize().x * map.getSize().y) / 45000) : 0;
     for (const place of [...strong, ...this.places.within(map.getBounds(), room * 6)]) {
       const isStrong = strong.includes(place);
@@ -100,27 +119,29 @@ export class Marks {
       const text = letters.length > LABEL_LETTERS ? `${letters.slice(0, LABEL_LETTERS - 1).join("")}…` : nameOf(place);
       const gap = place === this.chosen ? 21 : picks.some((pick) => pick.poi === place.poi) ? 16 : 8;
       const width = LETTER_WIDTH * Math.min(letters.length, LABEL_LETTERS);
-      const half = isStrong ? 7 : 18;
+      const half = isStrong ? 8 : 18;
       const sides = [box(spot(place), gap, gap + width, half), box(spot(place), -gap - width, -gap, half)];
-      const side = sides.findIndex((area) => !taken.some((other) => other.overlaps(area)));
-      if (side < 0) continue;
+      const awayFromArcs = place.lon < this.chosen?.lon ? [1, 0] : [0, 1];
+      const side = awayFromArcs.find((at) => view.contains(sides[at]) && !taken.some((area) => area.overlaps(sides[at])));
+      if (side === undefined) continue;
       taken.push(sides[side]);
       named.add(place.poi);
       const style = { position: "absolute", top: "-8px", [side ? "right" : "left"]: `${gap}px` };
       const label = html("span", { class: isStrong ? "label strong" : "label", style }, text);
-      marker(position(place), "", 0, label, { pane: "labels" }).addTo(layer);
+      marker(position(place), "", 0, label, { pane: isStrong ? "labels" : "landmarks" }).addTo(layer);
     }
   }
 
-  /** Bring places into the part of the map that the card leaves free, with all but stray `others`. */
-  frame(needed, others) {
-    if (!needed.length) return;
-    const gaps = others.map((place) => position(place).distanceTo(position(needed[0])));
-    const usual = gaps.toSorted((one, other) => one - other)[gaps.length >> 1];
-    const places = [...needed, ...others.filter((_, at) => gaps[at] <= STRAY_FACTOR * usual)];
-    const [whole, card] = ["map", "card"].map((id) => byId(id).getBoundingClientRect());
-    const covered = card.width && card.left > whole.left && card.top < whole.bottom ? whole.right - card.left : 0;
-    const margin = Math.min(whole.width, whole.height) / 8;
+  /** Bring places, but for strays, into the part of the map that the card leaves free. */
+  frame(wanted) {
+    if (!wanted.length) return;
+    const middle = this.chosen ?? { lat: median(wanted.map(({ lat }) => lat)), lon: median(wanted.map(({ lon }) => lon)) };
+    const gaps = wanted.map((place) => position(place).distanceTo(position(middle)));
+    const furthest = STRAY_FACTOR * median(gaps);
+    const places = wanted.filter((_, at) => gaps[at] <= furthest);
+    const [size, card] = [this.map.getSize(), areaOnMap("card")];
+    const covered = card.min.x > 0 ? size.x - card.min.x : 0;
+    const margin = Math.min(size.x, size.y) / 10;
     this.map.fitBounds(L.latLngBounds(places.map(position)), {
       paddingTopLeft: [margin, margin + 12],
       paddingBottomRight: [margin + covered, margin + 24],

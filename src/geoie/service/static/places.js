@@ -68,6 +68,6 @@ export class Places {
   /** Bounds around the bulk of the places, so that a few stray ones do not shrink the city. */
   bulk() {
     const at = (share) => ["lat", "lon"].map((name) => this.ascending(name)[Math.floor(share * this.size)] ?? 0);
-    return L.latLngBounds(at(0.04), at(0.96));
+    return L.latLngBounds(at(0.08), at(0.92));
   }
 }
