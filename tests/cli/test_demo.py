@@ -31,4 +31,4 @@ def test_the_demo_hands_its_model_to_the_service(monkeypatch):
         service, "serve", lambda path, **where: served.append((geoie.load(path).name, where))
     )
     demo(users=20, pois=50, serve=True, port=8123)
-    assert served == [("geoie", {"host": "127.0.0.1", "port": 8123})]
+    assert served == [("geoie", {"host": "127.0.0.1", "port": 8123, "threads": None})]

@@ -40,7 +40,7 @@ def test_equal_times_are_not_split_by_id():
     assert max(held.values()) < 40
 
 
-@pytest.mark.parametrize("date", ["2024-10-01", "2024-10-01T02:00:00+02:00"])
+@pytest.mark.parametrize("date", ["2024-10-01", "2024-10-01T02:00+02:00"])
 def test_a_date_splits_everybody_at_one_moment(date):
     marked = split_visits(CITY, Protocol.parse(date=date))
     moment = np.datetime64("2024-10-01", "us").astype(np.int64)
@@ -105,7 +105,7 @@ def test_revisits_unseen_pois_and_users_without_history_are_counted():
         (replace(CITY, time=None), {"split": "time"}, "needs times"),
         (CITY, {"split": "published"}, "no published split"),
         (CITY, {"date": "2030-01-01"}, "between 2024-01"),
-        (CITY, {"date": "soon"}, "date"),
+        (CITY, {"date": "3/4/2024"}, "Write a date as"),
         (CITY, {"date": "2024-06-01", "split": "random"}, "cannot be combined"),
         (CITY, {"min_pois": 1000}, "Lower min_pois"),
         (CITY, {"test_share": 0.9}, "nothing to train on"),

@@ -103,9 +103,11 @@ def test_batches_can_be_sent_elsewhere():
     assert len({str(trial.changes) for trial in trials}) == 7
 
 
-def test_nothing_to_search_and_nothing_but_failures_are_errors():
+def test_a_search_that_cannot_succeed_says_why():
     with pytest.raises(geoie.GeoIEError, match="no settings left"):
         geoie.tune(CITY, "popular")
+    with pytest.raises(geoie.GeoIEError, match="no setting 'threads'"):
+        geoie.tune(CITY, Noisy(), fixed={"threads": "3"})
     with pytest.raises(geoie.GeoIEError, match="diverged"):
         geoie.tune(CITY, Noisy(), fixed={"sign": 0}, trials=2)
 

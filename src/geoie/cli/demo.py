@@ -59,7 +59,7 @@ def demo(
             path = output or Path(folder) / "demo.geoie"
             if not output:
                 model.save(path)
-            service.serve(path, host=host, port=port)
+            service.serve(path, host=host, port=port, threads=threads)
 
 
 def _show_a_list(model: "GeoIE", shown: int = 5) -> None:

@@ -44,7 +44,8 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="Run again as this saved .json result says.")
     ] = None,
     outputs: Annotated[
-        list[Path] | None, Option("-o", "--output", help="A .json, .csv or .tex file. Repeatable.")
+        list[Path] | None,
+        Option("-o", "--output", metavar="FILE", help="A .json, .csv or .tex file. Repeatable."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
     threads: Threads = None,
@@ -83,7 +84,7 @@ def _models(
 ) -> dict[str, "Model"]:
     """The models by label. A lone entrant is joined by the baseline, for a sense of scale."""
     from geoie.evaluation.comparing import BASELINE
-    from geoie.evaluation.runs import variant
+    from geoie.evaluation.runs import with_settings
     from geoie.models import DEFAULT_MODEL, create
     from geoie.study.tuning import Tuning
 
@@ -102,12 +103,7 @@ def _models(
             changes.setdefault(label, {})[setting] = value
     if len(models) + outside == 1:
         models.setdefault(BASELINE, create(BASELINE))
-    for label, settings in changes.items():
-        own = models[label].settings
-        models[label] = variant(
-            models[label], **own.parse(own.model_dump() | settings, label).model_dump()
-        )
-    return models
+    return {label: with_settings(each, changes.get(label, {})) for label, each in models.items()}
 
 
 def _export(source: Source, protocol: dict[str, Any], path: Path) -> None:

@@ -1,6 +1,6 @@
 """The unit of work in evaluating, tuning and the study: fit one model and list for every user."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, TypeVar
@@ -46,6 +46,12 @@ def variant(model: Model, /, **changes: Any) -> Model:
     """An unfitted model like this one. The changes are to its seed, threads or settings."""
     same = {"seed": model.seed, "threads": model.threads, **model.settings.model_dump()}
     return type(model)(**same | changes)
+
+
+def with_settings(model: Model, changes: Mapping[str, Any]) -> Model:
+    """As `variant`, for a user's changes, which may name only settings."""
+    settings = model.settings_type.parse({**model.settings.model_dump(), **changes}, model.name)
+    return variant(model, **settings.model_dump())
 
 
 def check_can_fit(model: Model, task: Task) -> None:

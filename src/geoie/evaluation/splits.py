@@ -37,7 +37,9 @@ class Protocol(BaseModel):
         try:
             return cls(**keywords)
         except ValidationError as error:
-            raise GeoIEError(f"Bad protocol: {describe(error)}.") from None
+            bad_date = any(problem["loc"] == ("date",) for problem in error.errors())
+            hint = " Write a date as 2024-10-01 or 2024-10-01T12:00+02:00." if bad_date else ""
+            raise GeoIEError(f"Bad protocol: {describe(error)}.{hint}") from None
 
     def settled(self, visits: Visits) -> Self:
         """With `auto` replaced by the split that suits these visits."""

@@ -16,7 +16,7 @@ from geoie.evaluation.comparing import unfitted
 from geoie.evaluation.formats import write_text
 from geoie.evaluation.manifest import Entrant, read_record
 from geoie.evaluation.metrics import MAIN_CUTOFF, MAIN_METRIC
-from geoie.evaluation.runs import check_can_fit, fit_and_list, variant
+from geoie.evaluation.runs import check_can_fit, fit_and_list, variant, with_settings
 from geoie.models import create
 from geoie.recommending.model import Model
 from geoie.recommending.quality import mean_ndcg
@@ -87,7 +87,7 @@ def tune(
     """
     if batch < 1 or any(budget is not None and not budget > 0 for budget in (trials, seconds)):
         raise GeoIEError("trials, seconds and batch must be above 0.")
-    start = variant(unfitted(model, threads), **fixed or {})
+    start = with_settings(unfitted(model, threads), fixed or {})
     if not any(key not in (fixed or {}) for key in start.settings_type.search_space):
         raise GeoIEError(f"The model {start.name} has no settings left to search. Train it as is.")
     task = Task.of(visits, Protocol.parse(**protocol), VALIDATION)
