@@ -71,9 +71,12 @@ def test_archives(write, tmp_path, kind):
     assert rows_of(geoie.read(shutil.make_archive(tmp_path / "all", kind, folder))) == ROWS
 
 
-def test_a_path_that_looks_like_a_pattern(write):
-    for name, content in (("v [1].csv", CLEAN), ("v [1].jsonl", JSON_LINES)):
-        assert rows_of(geoie.read(write(content, name))) == ROWS
+@pytest.mark.parametrize("stem", ["v [1]", "caf\udce9"], ids=["pattern", "not UTF-8"])
+def test_odd_file_names(write, stem):
+    parquet = io.BytesIO()
+    FRAME.write_parquet(parquet)
+    for suffix, content in (("csv", CLEAN), ("jsonl", JSON_LINES), ("pq", parquet.getvalue())):
+        assert rows_of(geoie.read(write(content, f"{stem}.{suffix}"))) == ROWS
 
 
 def test_another_encoding_is_noted_and_can_be_named(write):

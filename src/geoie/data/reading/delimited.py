@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -47,8 +48,8 @@ class _Shape:
 
 def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: Options) -> Table:
     notes: list[str] = []
-    with mapped_text(path, label) as content:
-        found = None if options.encoding else _well_formed(path, content, layouts, options)
+    with mapped_text(path, label) as content, path.open("rb") as file:
+        found = None if options.encoding else _well_formed(file, content, layouts, options)
     if found is None:
         with open_text(path, label, options.encoding, notes) as text:
             shape = _find_shape(list(islice(text, HEADER_SEARCH_ROWS)), layouts, options)
@@ -70,7 +71,7 @@ def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: O
 
 
 def _well_formed(
-    path: Path, content: mmap.mmap, layouts: Sequence[Layout], options: Options
+    file: BinaryIO, content: mmap.mmap, layouts: Sequence[Layout], options: Options
 ) -> tuple[_Shape, pl.DataFrame] | None:
     try:
         head = b"".join(content.readline() for _ in range(HEADER_SEARCH_ROWS)).decode("utf-8-sig")
@@ -85,12 +86,11 @@ def _well_formed(
         ):
             return None
         scan = pl.scan_csv(
-            path,
+            file,
             has_header=False,
             separator=shape.separator,
             skip_lines=shape.lines_above,
             schema=dict.fromkeys(shape.header, pl.String),
-            glob=False,
         )
         roles = {name: role_for(name, options) for name in shape.useful(options)}
         if quoted:

@@ -39,8 +39,9 @@ def read_json_lines(path: Path, label: str, options: Options) -> Table:
 def _well_formed(path: Path, names: list[str]) -> pl.DataFrame:
     with path.open("rb") as file:
         rows = pl.read_ndjson(file, schema=dict.fromkeys(names, pl.String))
-    lines = pl.scan_lines(path, name="text", glob=False).with_row_index(LINE, 1)
-    return rows.hstack(lines.filter(pl.col("text").str.contains(r"\S")).select(LINE).collect())
+    with path.open("rb") as file:
+        lines = pl.scan_lines(file, name="text").with_row_index(LINE, 1)
+        return rows.hstack(lines.filter(pl.col("text").str.contains(r"\S")).select(LINE).collect())
 
 
 def _object(line: str | bytes) -> dict[str, Any] | None:

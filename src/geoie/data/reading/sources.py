@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import unquote
 
 import polars as pl
@@ -157,6 +158,7 @@ class _Finder:
                 raise GeoIEError(f"{name} holds several tables of {kind}: {labels}.\n{mend}")
 
     def _add_file(self, path: Path, label: str, nested: bool = False) -> None:
+        label = os.fsencode(label).decode(errors="replace")  # printable in any locale
         plain = unpack(path, label, self.scratch)
         if plain.is_dir():
             if nested and self.scratch in path.parents:
@@ -178,7 +180,8 @@ class _Finder:
             raise GeoIEError(f"--query is for a database, and {label} is not one.")
         storage = storage_of(options.format) if options.format else _storage(start, path)
         if storage == "parquet":
-            return [_read_parquet(path, label, options)]
+            with path.open("rb") as file:
+                return [_read_parquet(file, label, options)]
         check_size(label, path.stat().st_size, path.stat().st_size)
         if storage == "xlsx":
             return read_workbook(path, label, options)
@@ -204,11 +207,11 @@ def _storage(start: bytes, path: Path) -> str:
     return "text"
 
 
-def _read_parquet(path: Path, label: str, options: Options) -> Table:
+def _read_parquet(file: BinaryIO, label: str, options: Options) -> Table:
     """Folders named `key=value` give their files a column, as Hive and Spark write them."""
     keys = dict(part.split("=", 1) for part in label.split("/")[:-1] if "=" in part)
     try:
-        frame = pl.scan_parquet(path, glob=False)
+        frame = pl.scan_parquet(file)
         stored = frame.collect_schema().names()
         if any(role_of(name) == "time" for name in stored):
             keys = {key: value for key, value in keys.items() if role_of(key) != "time"}
