@@ -29,7 +29,7 @@ from geoie.models import DEFAULT_MODEL
 CONNECTIONS = 32
 SWAPS = 10
 ALS_FACTORS = 256
-NOTHING = "An endpoint that does nothing"
+NOTHING = "Nothing, as an ordinary FastAPI endpoint"
 WRK_SCRIPT = """
 local requests, sent = {}, 0
 function init(arguments)
@@ -85,6 +85,7 @@ def baseline(visits: str) -> None:
     from geoie.service.replies import Json
     from geoie.service.running import configure, listen
     from geoie.service.schemas import Ask
+    from geoie.service.shortcut import add_shortcut
 
     threadpool_limits(1, "blas")
     world = World.of(geoie.read(visits))
@@ -98,14 +99,15 @@ def baseline(visits: str) -> None:
     async def nothing(ask: Ask):
         return Json({"items": []})
 
-    @web.post("/als")
     async def recommend(ask: Ask):
         row = world.user_rows[ask.user]
         pois, scores = als.recommend(row, seen[row], ask.k)
         pairs = zip(pois.tolist(), scores.tolist(), strict=True)
         return Json({"items": [{"poi": ids[poi], "score": score} for poi, score in pairs]})
 
-    web.router.routes.reverse()  # first, as /recommend is in the service
+    add_shortcut(web, "/als", recommend)
+    add_shortcut(web, "/shortcut", nothing)
+    web.router.routes.reverse()  # the route is tried first
     listener = listen(options)
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
     uvicorn.Server(configure(lambda: web)).run([listener])
@@ -141,6 +143,7 @@ def rates(
         others = stack.enter_context(server(__file__, "baseline", visits))
         urls = {
             NOTHING: f"{others}/nothing",
+            "Nothing, by the shortcut that all below take": f"{others}/shortcut",
             f"implicit ALS, {ALS_FACTORS} factors": f"{others}/als",
         }
         for name in models or ["geoie", DEFAULT_MODEL]:
@@ -157,7 +160,7 @@ def rates(
         name: [*map(statistics.median, zip(*run, strict=True))] for name, run in runs.items()
     }
     print(f"{len(data.users):,} users, {len(data.catalogue):,} POIs, {CONNECTIONS} connections.\n")
-    print("| Behind the same set-up | Requests/s | Of no work | p50, ms | p99, ms ", end="")
+    print("| Behind the same set-up | Requests/s | Of the first | p50, ms | p99, ms ", end="")
     print("| p50 alone | p99 alone |\n|---|" + "--:|" * 6)
     for name, (rate, *times) in medians.items():
         cells = [name, f"{rate:,.0f}", f"{rate / medians[NOTHING][0]:.0%}"]

@@ -46,6 +46,12 @@ def test_requests_that_arrive_together_get_their_own_lists(service, model):
     assert answers == [model.recommend(user, k).to_dicts() for user, k in asked]
 
 
+def test_a_body_may_arrive_in_pieces(service):
+    pieces, kind = [b'{"user"', b': "7"}'], {"Content-Type": "application/json; charset=utf-8"}
+    response = service.post("/recommend", content=pieces, headers=kind)
+    assert response.json()["items"] == service.items(user="7")
+
+
 def test_a_batch_outlives_one_bad_query(service):
     queries = [{"user": "7", "k": 2}, {"user": "stranger"}, {"visited": ["NA"]}]
     first, second, third = service.post("/recommend/batch", json={"queries": queries}).json()[

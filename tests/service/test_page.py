@@ -105,7 +105,7 @@ def test_clicking_places_builds_a_history(visit, service, model):
     expect(page.locator(".pin")).to_have_count(10)
     page.get_by_role("button", name="My own history").click()
     page.locator("#map").click()
-    if page.locator("#chips li").count() == 0 and "place" in address(page):  # it was under a pin
+    if "place" in address(page):  # a recommendation's pin opens its card instead
         page.get_by_role("button", name="Add to my history").click()
     expect_list(page, model.recommend(visited=["café"]))
     page.get_by_label("Find a place").fill("a/b?c")

@@ -18,7 +18,8 @@ from geoie.service.options import Options
     ],
 )
 def test_the_host_header_is_checked(service, host, status):
-    assert service.get("/model", headers={"Host": host}).status_code == status
+    response = service.post("/recommend", json={"user": "7"}, headers={"Host": host})
+    assert response.status_code == status
 
 
 @pytest.mark.parametrize(
@@ -57,6 +58,7 @@ def test_the_token_guards_everything_but_health(guarded, token):
     pages = ["/", "/docs", "/openapi.json", "/map/points", "/map/main.js", "/health/", "/nothing"]
     for path in {*document["paths"], *pages} - {"/health"}:
         assert guarded.get(path).status_code == guarded.post(path).status_code == 401, path
+    assert guarded.post("/recommend", json={"user": "7"}).status_code == 401
     assert guarded.get("/health").status_code == 200
     for wrong in (f"Bearer {token}x", "Bearer", token, "Basic !", "Basic YQ", b"Bearer \xe9"):
         assert guarded.get("/model", headers={"Authorization": wrong}).status_code == 401

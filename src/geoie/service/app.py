@@ -1,5 +1,8 @@
 """The FastAPI application, put together."""
 
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -13,6 +16,8 @@ from geoie.service.metrics import Metrics
 from geoie.service.options import Options
 from geoie.service.schemas import MAX_BODY_BYTES, Problem
 from geoie.service.swapping import Feed
+
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def create_app(feed: Feed, options: Options) -> FastAPI:
@@ -36,6 +41,7 @@ def bare_app(options: Options, metrics: Metrics) -> FastAPI:
         version=version("geoie"),
         description="Recommends places a person has not yet visited, and says why. "
         f"A body may hold up to {MAX_BODY_BYTES:,} bytes.",
+        lifespan=_with_less_garbage_collection,
         redoc_url=None,
         redirect_slashes=False,
         middleware=[Middleware(metrics.middleware), Middleware(Guard, options)],
@@ -45,6 +51,20 @@ def bare_app(options: Options, metrics: Metrics) -> FastAPI:
         # FastAPI's own telemetry would export addresses and error messages, which can hold ids.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+
+
+@asynccontextmanager
+async def _with_less_garbage_collection(app: FastAPI) -> AsyncIterator[None]:
+    """Waiting requests would keep setting off scans of the many objects that Numba holds."""
+    theirs = gc.get_threshold()
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*theirs)
+        gc.unfreeze()
 
 
 def _document_token(document: dict[str, Any]) -> None:

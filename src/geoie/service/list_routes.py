@@ -1,11 +1,11 @@
 """The routes for lists and their reasons. All take POST, which keeps ids out of proxies' logs."""
 
+from collections.abc import Awaitable
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 from fastapi import FastAPI, Response
-from fastapi.concurrency import run_in_threadpool
 
 from geoie.errors import GeoIEError
 from geoie.recommending.output import geojson_features
@@ -15,6 +15,7 @@ from geoie.service.gathering import Gatherer
 from geoie.service.replies import GeoJson, Json
 from geoie.service.schemas import Ask, Batch, Why
 from geoie.service.served import Served
+from geoie.service.shortcut import add_shortcut
 from geoie.service.swapping import Feed
 
 _PLAIN_FIELDS = {"user", "k"}
@@ -24,13 +25,19 @@ _PLAIN_MAX_K = 100
 def add(app: FastAPI, feed: Feed) -> None:
     gatherer = Gatherer(_answer_together)
 
-    @app.post("/recommend", response_model=schemas.Recommendations, tags=["lists"])
-    async def recommend(ask: Ask) -> Response:
-        """The best POIs for one user, several users, a new person or a place."""
+    def known_users_list(ask: Ask) -> Awaitable[Response] | None:
         served = feed.current
-        if _is_plain(ask) and ask.user in served.model.world.user_rows:
-            return await gatherer.submit((served, ask.user, ask.k))
-        return await run_in_threadpool(lambda: Json({"items": served.rows(ask.query())}))
+        plain = ask.model_fields_set <= _PLAIN_FIELDS and ask.k <= _PLAIN_MAX_K
+        if plain and ask.user in served.model.world.user_rows:
+            return gatherer.submit((served, ask.user, ask.k))
+        return None
+
+    add_shortcut(app, "/recommend", known_users_list)
+
+    @app.post("/recommend", response_model=schemas.Recommendations, tags=["lists"])
+    def recommend(ask: Ask) -> Response:
+        """The best POIs for one user, several users, a new person or a place."""
+        return Json({"items": feed.current.rows(ask.query())})
 
     @app.post("/recommend/batch", response_model=schemas.Results, tags=["lists"])
     def recommend_batch(batch: Batch) -> Response:
@@ -56,10 +63,6 @@ def add(app: FastAPI, feed: Feed) -> None:
         """A POI's score for a person, split into each past visit's share and the other parts."""
         parts = feed.current.explaining.explain(why.poi, user=why.user, visited=why.visited)
         return Json({"score": parts["share"].sum(), "items": parts.to_dicts()})
-
-
-def _is_plain(ask: Ask) -> bool:
-    return ask.model_fields_set <= _PLAIN_FIELDS and ask.k <= _PLAIN_MAX_K
 
 
 def _answer_together(asked: list[tuple[Served, str, int]]) -> list[Response]:
