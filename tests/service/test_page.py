@@ -232,6 +232,15 @@ def test_100_000_places_are_drawn_without_an_element_each(visit, start, tmp_path
     assert page.locator("*").count() < 1000
 
 
+def test_a_closed_place_is_said_to_be_closed(visit, start, model_files, tmp_path):
+    model = geoie.load(model_files["geoie"])
+    model.update(close="NA")
+    model.save(tmp_path / "closed")
+    service = start(tmp_path / "closed")
+    assert "NA" not in service.get("/map/points").json()["poi"]
+    expect(visit(service, place="NA").locator("#card")).to_contain_text("closed")
+
+
 def test_streets_are_fetched_only_after_a_click(visit, start, model_files):
     asked = []
 

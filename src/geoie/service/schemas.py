@@ -209,8 +209,8 @@ class Flow(Poi):
 
 
 class Influence(Place):
-    influence: float
-    susceptibility: float
+    influence: float | None = Field(description="Null for a closed POI, as is susceptibility")
+    susceptibility: float | None
     sends: list[Flow]
     receives: list[Flow]
 

@@ -84,6 +84,8 @@ class Served:
         """Take every path once, so that no request waits for a kernel or an index."""
         world = self.model.world
         catalogue = world.catalogue
+        if not len(world.histories.pois):  # every user was forgotten
+            return
         row = int(np.argmax(world.histories.lengths > 0))
         user, visit = world.users[row], int(world.histories.pois[world.histories.starts[row]])
         poi, lat, lon = catalogue.ids[visit], catalogue.lat[visit], catalogue.lon[visit]

@@ -91,7 +91,7 @@ export function setUpCard(about, marks) {
         html("h2", {}, nameOf(place)),
         html("button", { class: "close", "aria-label": "Close", onclick: close }, "×")),
       html("p", { class: "note" }, facts(place.category, counted(place.visitors, "visitor"), place.closed && "closed")),
-      about.explains && html("div", { class: "pair" },
+      about.explains && !place.closed && html("div", { class: "pair" },
         gauge(marks.places, place, "influence", "Influence", "sends"),
         gauge(marks.places, place, "susceptibility", "Susceptibility", "receives")),
       state.visited && html("button", { class: "action", onclick: () => toggleVisit(place.poi) },
