@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from geoie.data.reading import read as read
+    from geoie.data.reading import read_pois as read_pois
     from geoie.data.synthetic import synthetic_city as synthetic_city
     from geoie.data.visits import Visits as Visits
     from geoie.errors import GeoIEError as GeoIEError
@@ -37,6 +38,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "load": "models",
     "read": "data.reading",
+    "read_pois": "data.reading",
     "synthetic_city": "data.synthetic",
     "tune": "study.tuning",
 }

@@ -30,7 +30,7 @@ def recommend(
 ) -> None:
     """List the best POIs for some users, everybody, a new person, or a place."""
     from geoie.models import load
-    from geoie.recommending.output import write_tables
+    from geoie.recommending.output import check_output, write_tables
     from geoie.recommending.query import Query
 
     if everybody and (user or visited):
@@ -48,6 +48,7 @@ def recommend(
         include_visited=include_visited,
         unknown=unknown,
     )
+    check_output(output)
     write_tables(load(file, threads).stream(query), output)
 
 

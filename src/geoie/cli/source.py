@@ -12,6 +12,7 @@ from typer import Argument, Option
 from geoie.cli.options import parse_assignments
 
 if TYPE_CHECKING:
+    from geoie.data.catalogue import Catalogue
     from geoie.data.visits import Visits
 
 
@@ -49,19 +50,36 @@ class Source:
     decimal: Annotated[str | None, _option("--decimal", ".|,", "For counts such as 1.200.")] = None
     strict: Annotated[bool, Option("--strict", help="Refuse bad rows; do not skip them.")] = False
 
-    def read(self) -> "Visits":
+    def read_pois(self) -> "Catalogue":
+        """The table of POIs alone."""
+        from geoie.data.reading import read_pois
+
+        return read_pois(
+            self.pois or self.visits,
+            columns=parse_assignments(self.poi_column, "--poi-column"),
+            format=self.poi_format,
+            query=self.poi_query,
+            encoding=self.encoding,
+            strict=self.strict,
+        )
+
+    def read(self, catalogue: "Catalogue | None" = None) -> "Visits":
+        """A `catalogue` takes the place of --pois and its options."""
         from geoie.data.inspection import summary
         from geoie.data.reading import read
 
+        of_pois: dict[str, Any] = {
+            "pois": self.pois,
+            "poi_columns": parse_assignments(self.poi_column, "--poi-column"),
+            "poi_format": self.poi_format,
+            "poi_query": self.poi_query,
+        }
         visits = read(
             self.visits,
-            self.pois,
+            **(of_pois if catalogue is None else {"pois": catalogue}),
             columns=parse_assignments(self.column, "--column"),
-            poi_columns=parse_assignments(self.poi_column, "--poi-column"),
             format=self.input_format,
-            poi_format=self.poi_format,
             query=self.query,
-            poi_query=self.poi_query,
             sheet=self.sheet,
             encoding=self.encoding,
             date_order=self.date_order,
@@ -72,9 +90,11 @@ class Source:
         return visits
 
 
-def reads_visits(command: Callable[..., None]) -> Callable[..., None]:
+def reads_visits(command: Callable[..., None], optional: bool = False) -> Callable[..., None]:
     """Replace a command's first parameter, a `Source`, with that class's fields."""
-    fields = inspect.signature(Source).parameters
+    fields = dict(inspect.signature(Source).parameters)
+    if optional:
+        fields["visits"] = fields["visits"].replace(default="")
     _, *own = inspect.signature(command).parameters.values()
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *fields.values())]
 

@@ -9,6 +9,8 @@ import polars as pl
 from geoie.errors import UnknownIdError, suggestion
 from geoie.geo.sphere import to_points
 
+COLUMNS = ("poi", "lat", "lon", "name", "category")
+
 
 class Catalogue:
     """`table` has the columns poi, lat, lon and, where known, name and category.
@@ -60,6 +62,14 @@ class Catalogue:
         if poi not in self.rows:
             raise UnknownIdError(f"Unknown POI {poi!r}: the model's catalogue does not hold it.")
         return self.rows[poi]
+
+    def revised(self, other: "Catalogue | None") -> "Catalogue":
+        """With the other's POIs too. What it says of a POI replaces what this one says."""
+        if other is None:
+            return self
+        rows = pl.concat([other.table, self.table], how="diagonal")
+        rows = rows.group_by("poi").agg(pl.all().drop_nulls().first())
+        return Catalogue(rows.select(name for name in COLUMNS if name in rows).sort("poi"))
 
     def category_mask(self, names: Iterable[str]) -> np.ndarray:
         """Which category codes match any of these names, in any case."""

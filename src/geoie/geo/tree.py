@@ -30,7 +30,7 @@ class Tree(NamedTuple):
         count = _split(points.copy(), order, leaf_size, cells, balls)
         begins, ends, children = cells[:, :count].copy()
         radii = balls[:count, 3] * (1 + 1e-5) + 1e-5  # covers the rounding of distances
-        radii[radii > EARTH_RADIUS_KM] = np.inf  # towards the antipode they are too coarse
+        radii[radii > EARTH_RADIUS_KM] = 4 * EARTH_RADIUS_KM  # too coarse towards the antipode
         centres = to_spots(balls[:count, :3])
         return cls(order, begins, ends, children, centres, radii.astype(np.float32))
 

@@ -1,6 +1,5 @@
 """UCF+G (Ye et al., 2011): user-based filtering, mixed with a power law of distance."""
 
-import logging
 from functools import cached_property
 from typing import ClassVar
 
@@ -9,21 +8,12 @@ from pydantic import Field
 
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.geo.sphere import EARTH_RADIUS_KM
 from geoie.models.parts.covisits import Walk
 from geoie.models.parts.distance_sums import DistanceSums
+from geoie.models.parts.power_law import fit_power_law
 from geoie.recommending.model import Arrays, Model
 from geoie.recommending.settings import Range, SearchSpace, Settings
-from geoie.recommending.sieve import chord_between
-from geoie.runtime.compiling import kernel
 
-log = logging.getLogger("geoie")
-
-FINE_BINS_A_KM = 10
-CITY_KM, CITY_SHARE = 100, 0.95  # data is one city's if this share of its pairs are this close
-LONGEST_HISTORY = 2000
-RIDGE = 0.1
-FALLBACK_POWER = -1.0
 LOWEST_LOG2, HIGHEST_LOG2 = -100.0, 60.0
 
 
@@ -39,13 +29,7 @@ class UcfG(Model):
     settings: UcfGSettings
 
     def learn(self, visits: Visits) -> Arrays:
-        fine = _count_pairs(*_sample(visits.histories, self.seed), visits.catalogue.points)
-        city = fine[: CITY_KM * FINE_BINS_A_KM].sum() >= CITY_SHARE * fine.sum()
-        bin_km = 1 / FINE_BINS_A_KM if city else 1.0
-        power = _slope(fine if city else fine.reshape(-1, FINE_BINS_A_KM).sum(axis=1), bin_km)
-        if power >= 0:
-            log.info("The visits show no fall with distance, so ucf-g assumes a power of -1.")
-            power = FALLBACK_POWER
+        power, bin_km = fit_power_law(visits.histories, visits.catalogue.points, self.seed)
         self.facts.update(power=power, bin_km=bin_km)
         return {}
 
@@ -79,34 +63,3 @@ def _unvisited_maximum(scores: np.ndarray, histories: Histories) -> np.ndarray:
     highest = scores.max(axis=1, keepdims=True)
     scores[own] = kept
     return highest
-
-
-def _sample(histories: Histories, seed: int) -> tuple[Histories, np.ndarray]:
-    """Very long histories thinned, and how many pairs each remaining pair stands for."""
-    chances = np.minimum(LONGEST_HISTORY / np.maximum(histories.lengths, 1), 1)
-    draws = np.random.default_rng(seed).random(len(histories.pois))
-    return histories.where(draws < chances[histories.rows]), chances**-2
-
-
-@kernel
-def _count_pairs(histories: Histories, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The pairs of one person's POIs, by distance in fine bins."""
-    diameter = 2 * EARTH_RADIUS_KM
-    counts = np.zeros((int(np.pi * EARTH_RADIUS_KM) + 1) * FINE_BINS_A_KM)
-    for row in range(len(weights)):
-        pois = histories.pois[histories.starts[row] : histories.starts[row + 1]]
-        for second in range(len(pois)):
-            for first in range(second):
-                sine = chord_between(points[pois[first]], points[pois[second]]) / diameter
-                counts[int(diameter * np.arcsin(min(sine, 1.0)) * FINE_BINS_A_KM)] += weights[row]
-    return counts
-
-
-def _slope(counts: np.ndarray, bin_km: float) -> float:
-    """Of the ridge line through the bins' shares, on log scales; 0 with fewer than two bins."""
-    bins = np.flatnonzero(counts[1:]) + 1
-    if len(bins) < 2:
-        return 0.0
-    design = np.stack([np.ones(len(bins)), np.log10(bins * bin_km)])
-    shares = np.log10(counts[bins] / counts.sum())
-    return float(np.linalg.solve(design @ design.T + RIDGE * np.eye(2), design @ shares)[1])

@@ -7,15 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from geoie.data.catalogue import Catalogue
 from geoie.data.histories import NOBODY, Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending import model_file
 from geoie.recommending.lists import FRESH_VISITS, KNOWN_USER, NEW_USER, POPULAR, TRAVELLER, Lists
-from geoie.recommending.query import Query
+from geoie.recommending.query import Query, parse_ids
 from geoie.recommending.settings import Settings
 from geoie.recommending.sieve import Sieve
 from geoie.recommending.top import Top, select
+from geoie.recommending.updating import Change, changed
 from geoie.recommending.world import World
 from geoie.runtime.threads import single_threaded_blas, slices, spread, using
 
@@ -78,6 +80,15 @@ class Model:
         """As `top`, for people who ask near a point far from all their visits."""
         return self.top(histories, k, sieve)
 
+    def fold_in(self, change: Change) -> Arrays:
+        """The arrays for `change.world`, whose users and POIs are numbered anew."""
+        if self.arrays:
+            raise GeoIEError(
+                f"The model {self.name} can only close and reopen POIs. To add or remove "
+                "anything, train it again, or use ranker or geoie."
+            )
+        return {}
+
     @property
     def world(self) -> World:
         if self._world is None:
@@ -96,6 +107,29 @@ class Model:
         with using(self.threads), single_threaded_blas():
             arrays = learner.learn(visits)
         return self.adopt(learner.world, arrays, learner.facts)
+
+    def update(
+        self,
+        visits: Visits | None = None,
+        *,
+        pois: Catalogue | None = None,
+        close: Any = (),
+        reopen: Any = (),
+        forget: Any = (),
+    ) -> dict[str, int]:
+        """Fold in visits and POIs, close or reopen POIs, and forget users, without a refit.
+
+        Returns counts of what changed. Doing the same update again changes nothing.
+        """
+        before = self.world
+        ids = [parse_ids(each) for each in (close, reopen, forget)]
+        change = changed(before, visits, pois, *ids)
+        arrays = self.arrays
+        if not change.keeps_parameters(before):
+            with using(self.threads), single_threaded_blas():
+                arrays = self.fold_in(change)
+        self.adopt(change.world, arrays, self.facts)
+        return change.summary(before)
 
     def adopt(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
         """Take on parameters, however they were learned, and drop all that was cached."""

@@ -31,8 +31,8 @@ def mean_ndcg(lists: np.ndarray, truth: Histories) -> float:
 def hold_out(histories: Histories, share: float, seed: int, fold: int = 0) -> np.ndarray:
     """Marks about `share` of each person's POIs, but never their first.
 
-    They are the POIs that the person found last, or random ones without times. Each further
-    `fold` marks the share before that.
+    They are the POIs that the person found last. Each further `fold` marks the share before that.
+    Without times, each visit falls at a random moment, so a POI visited often was found early.
     """
     rng = np.random.default_rng(seed)
     rows, lengths = histories.rows, histories.lengths
@@ -40,7 +40,7 @@ def hold_out(histories: Histories, share: float, seed: int, fold: int = 0) -> np
     if histories.timed:
         order = np.lexsort((ties, histories.first_times, rows))
     else:
-        order = np.argsort(rows + ties)
+        order = np.argsort(rows + 0.999 * (1 - ties ** (1 / np.maximum(histories.counts, 1))))
     from_end = np.empty(len(rows), np.int32)
     from_end[order] = histories.starts[1:][rows] - 1 - np.arange(len(rows))
     rounding = rng.random(histories.size)

@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -29,6 +30,13 @@ def _as_text(value: Any) -> Any:
 Ids = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValidator(_as_list)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
+
+
+def parse_ids(ids: Any) -> list[str]:
+    try:
+        return TypeAdapter(Ids).validate_python(ids)
+    except ValidationError as error:
+        raise GeoIEError(f"Bad ids: {describe(error)}.") from None
 
 
 class Query(BaseModel):

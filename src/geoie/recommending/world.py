@@ -1,7 +1,8 @@
 """What a fitted model knows besides its parameters: users, POIs and who has been where."""
 
+import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -17,29 +18,44 @@ from geoie.recommending.query import Query
 from geoie.recommending.sieve import Sieve
 
 
+def fingerprint(visits: Visits) -> np.uint64:
+    """Tells one batch of visits from another, whatever POI table came with it."""
+    visited = np.bincount(visits.poi, minlength=len(visits.catalogue)) > 0
+    digest = hashlib.sha256()
+    for ids in (visits.users, visits.catalogue.ids.filter(visited)):
+        digest.update(ids.str.join("\0").item().encode())
+    pois = (np.cumsum(visited, dtype=np.int32) - 1)[visits.poi]
+    for column in (visits.user, pois, visits.count, visits.time):
+        digest.update(b"" if column is None else np.ascontiguousarray(column).data)
+    return np.uint64(int.from_bytes(digest.digest()[:8]))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class World:
     users: pl.Series
     catalogue: Catalogue
     histories: Histories
     closed: np.ndarray  # a flag a POI
+    applied: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # fingerprints
 
     @classmethod
     def of(cls, visits: Visits) -> Self:
         closed = np.zeros(len(visits.catalogue), np.bool_)
-        return cls(visits.users, visits.catalogue, visits.histories, closed)
+        applied = np.array([fingerprint(visits)])
+        return cls(visits.users, visits.catalogue, visits.histories, closed, applied)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         users, pois = unpack_table(arrays["users"]), unpack_table(arrays["catalogue"])
         histories = Histories(**under("histories", arrays))
-        return cls(users["user"], Catalogue(pois), histories, arrays["closed"])
+        return cls(users["user"], Catalogue(pois), histories, arrays["closed"], arrays["applied"])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
             "users": pack_table(self.users.to_frame("user")),
             "catalogue": pack_table(self.catalogue.table),
             "closed": self.closed,
+            "applied": self.applied,
             **prefixed("histories", self.histories._asdict()),
         }
 

@@ -33,7 +33,7 @@ def kernel(function: Kernel) -> Kernel:
 
 
 def inner(function: Kernel) -> Kernel:
-    """A step that only kernels call. It cannot allocate, and so counts no references."""
+    """A step that only kernels call. It counts no references, so it must not return an array."""
     return _step(function, forceinline=False)
 
 

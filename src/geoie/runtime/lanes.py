@@ -181,13 +181,34 @@ def reaching(typing: Any, a: Any, bar: Any) -> Any:
 
 
 @intrinsic
-def total(typing: Any, a: Any) -> Any:
+def where_set(typing: Any, bits: Any, lanes: Any) -> Any:
+    """The lanes whose bit is set in the low bits of an integer, and zeros elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.trunc(values[0], ir.IntType(WIDTH))
+        mask = builder.bitcast(flags, ir.VectorType(ir.IntType(1), WIDTH))
+        return builder.select(mask, values[1], _constant(_FLOATS, 0))
+
+    return _LANES(bits, _LANES), generate
+
+
+def _fold(builder: Any, lanes: Any, merge: Callable[[Any, Any], Any]) -> Any:
+    for step in (8, 4, 2, 1):
+        lanes = merge(lanes, _shuffle(builder, lanes, [i ^ step for i in range(WIDTH)]))
+    return builder.extract_element(lanes, ir.IntType(32)(0))
+
+
+@intrinsic
+def largest(typing: Any, a: Any) -> Any:
     def emit(builder: Any, lanes: Any) -> Any:
-        for step in (8, 4, 2, 1):
-            lanes = builder.fadd(lanes, _shuffle(builder, lanes, [i ^ step for i in range(WIDTH)]))
-        return builder.extract_element(lanes, ir.IntType(32)(0))
+        return _fold(builder, lanes, lambda x, y: _pick(builder, ">", x, y))
 
     return _lanewise(emit, a, result=types.float32)
+
+
+@intrinsic
+def total(typing: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, x: _fold(builder, x, builder.fadd), a, result=types.float32)
 
 
 def _approximate(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from geoie.errors import GeoIEError
 
@@ -85,6 +85,22 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
     for future in started:
         future.result()
     return results
+
+
+class Lender(Generic[Item]):
+    """Scratch memory that outlives a call. Threads that ask at the same time each get their own."""
+
+    def __init__(self, make: Callable[[], Item]) -> None:
+        self._make, self._idle = make, list[Item]()
+
+    def take(self) -> Item:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._make()
+
+    def give_back(self, item: Item) -> None:
+        self._idle.append(item)
 
 
 def slices(total: int, size: int) -> list[slice]:

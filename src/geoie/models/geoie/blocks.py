@@ -267,12 +267,13 @@ def _decay_slopes(
     slopes: np.ndarray,
 ) -> None:
     """By ln scale, power, rate and shift: each bends `near` by the slope of ln f. Last comes the
-    slope by a factor on the popularity offsets."""
+    slope by the log of a factor on all of g · h but its first term."""
     width, room = model.influence.shape[1], desk.near.shape[1]
     for column in range(len(columns)):
         error, poi = desk.errors[column], columns[column]
-        slopes[0] += error * dot(pulls, column, model.targets, poi, width)
-        slopes[4] += error * model.popularity[poi]
+        along = dot(pulls, column, model.targets, poi, width)
+        slopes[0] += error * along
+        slopes[4] += error * (along - pulls[column, 0] * model.targets[poi, 0])
     for term in range(1, 4):
         for column in range(len(columns)):
             for start in range(0, len(sources), WIDTH):

@@ -82,7 +82,7 @@ def survey(
         for start in range(0, len(history), WIDTH):
             store(near, row * room + start, distances(line, start, index.tree.centres, cells[row]))
     for row in range(len(cells)):
-        radius, lead, rest = min(index.tree.radii[cells[row]], 1e5), fill(0.0), fill(0.0)
+        radius, lead, rest = index.tree.radii[cells[row]], fill(0.0), fill(0.0)
         for start in range(0, len(history), WIDTH):
             km, weight = load(near, row * room + start), load(line, WEIGHT * room + start) * 0.5
             high = decayed(km * (1 - 1e-3) - radius, model.curve) * weight

@@ -4,6 +4,8 @@ import numpy as np
 
 from geoie.geo.decay import Decay
 from geoie.models.geoie.settings import Variant
+from geoie.models.parts.power_law import fit_power_law
+from geoie.recommending.world import World
 
 # Which of ln scale, power, rate and shift each variant learns.
 LEARNED = {
@@ -19,8 +21,10 @@ _HIGHEST = np.array([7.0, 0.0, 1.0, 10.0])
 _STRIDES = np.array([1.0, 0.2, 4.0, 3.0])
 
 
-def starting_decay(variant: Variant, scale: float, power: float) -> Decay:
+def starting_decay(variant: Variant, scale: float, power: float, world: World, seed: int) -> Decay:
     """About `scale` at 1 km."""
+    if variant == "pl-pre":
+        return Decay(scale, fit_power_law(world.histories, world.catalogue.points, seed)[0])
     if variant == "hb":
         return Decay(scale * 6, -1.0, 0.0, 5.0)
     return Decay(scale, 0.0 if variant == "none" else power, -1e-3 if variant == "exp" else 0.0)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from geoie.data.histories import Histories
-from geoie.geo.decay import Decay
 from geoie.geo.tree import Tree
 from geoie.models.geoie.blocks import SLOPES, Lesson
 from geoie.models.geoie.checking import Check
@@ -17,7 +16,6 @@ from geoie.models.geoie.settings import PaperSettings
 from geoie.models.geoie.starting import prior_mean, starting_parameters
 from geoie.models.geoie.steps import PENALTY, Stepper
 from geoie.models.geoie.weights import Emphasis
-from geoie.models.parts.power_law import fit_power_law
 from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
@@ -40,7 +38,8 @@ class _Run:
         self.rng, self.tree = np.random.default_rng(seed), Tree.of(world.catalogue.points)
         prior, tie = prior_mean(settings, 0), float(settings.vectors == "symmetric")
         self.model = starting_parameters(world, settings, prior, NOISE, tie, self.rng)
-        self.learner = DecayLearner(self._first_decay(world, seed), settings.decay, DECAY_RATE)
+        decay = starting_decay(settings.decay, 1.0, -0.5, world, seed)
+        self.learner = DecayLearner(decay, settings.decay, DECAY_RATE)
         self.model.curve[:] = self.learner.decay.curve()
         rows = np.ones((len(world.catalogue), 4), np.float32)
         rows[:, PENALTY] = settings.penalty
@@ -51,21 +50,17 @@ class _Run:
             rate=settings.learning_rate,
             adaptive=False,
             tie=tie,
-            vector_rate=float(settings.vectors != "fixed"),
+            influence_rate=float(settings.vectors != "fixed"),
+            susceptibility_rate=float(settings.vectors != "fixed"),
             taste_penalty=1.0,
             user_penalty=settings.penalty,
         )
-        self.urn = Urn.of(self.tree, histories.visitors(len(world.catalogue)))
+        self.urn = Urn.of(self.tree, np.sign(histories.visitors(len(world.catalogue))))  # uniform
         self.weights = count_weights(histories.counts, settings.count_scale)
         self.lesson = Lesson.of(histories, Emphasis(), histories, self.weights)._replace(
             softmax=False, for_decay=bool(self.learner.learned.any()), negligible=0.0
         )
         self.workshop = Workshop()
-
-    def _first_decay(self, world: World, seed: int) -> Decay:
-        if self.settings.decay != "pl-pre":
-            return starting_decay(self.settings.decay, 1.0, -0.5)
-        return Decay(1.0, fit_power_law(self.histories, world.catalogue.points, seed)[0])
 
     def one_pass(self) -> None:
         chances = self.weights.astype(np.float64)

@@ -6,6 +6,7 @@ import numpy as np
 
 # Products work on strips of this many floats, so vectors are padded with zeros to a multiple.
 STRIP = 32
+VECTORS = ("influence", "targets", "taste")
 
 
 class Parameters(NamedTuple):

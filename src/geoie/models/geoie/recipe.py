@@ -1,37 +1,54 @@
-"""The default recipe."""
+"""The default recipe: one run, steered by held-out visits, which it learns from at the end."""
 
 from typing import Any
 
-import numpy as np
-
-from geoie.geo.tree import Tree
-from geoie.models.geoie.blocks import Lesson
-from geoie.models.geoie.decay_learning import starting_decay
+from geoie.models.geoie.checking import Check
 from geoie.models.geoie.fitted import Fitted
-from geoie.models.geoie.passes import Shape, Workshop
-from geoie.models.geoie.sampling import Urn
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.starting import prior_mean, starting_parameters
-from geoie.models.geoie.steps import PENALTY, Stepper
-from geoie.models.geoie.weights import Emphasis
+from geoie.models.geoie.training import Training, lesson_of
 from geoie.recommending.world import World
+from geoie.runtime.progress import progress
+
+CHECKED_PEOPLE = 1200
+FEWEST_PASSES, MOST_PASSES, CLOSING_PASSES = 6, 18, 4
+UNCHECKED_PASSES = 10
+# It stops when two passes add less than this to the log likelihood of a held-out visit.
+LEAST_GAIN = 0.004
 
 
 def train(world: World, settings: GeoIESettings, seed: int) -> tuple[Fitted, dict[str, Any]]:
-    histories, rng = world.histories, np.random.default_rng(seed)
-    tree, prior = Tree.of(world.catalogue.points), prior_mean(settings, 1)
-    tie = 1.0 if settings.vectors == "symmetric" else 0.5
-    model = starting_parameters(world, settings, prior, 0.03, tie, rng)
-    decay = starting_decay(settings.decay, 4, -0.2)
-    model.curve[:] = decay.curve()
-    model.popularity[:] = 0.5 * np.log1p(world.visitors)
-    rows = np.ones((len(world.catalogue), 4), np.float32)
-    rows[:, PENALTY] = 4 / np.maximum(world.visitors, 1)
-    squares, moving = np.ones(histories.size, np.float32), float(settings.vectors != "fixed")
-    stepper = Stepper(rows, squares, prior, settings.learning_rate, True, tie, moving, 10.0, 40.0)
-    lesson = Lesson.of(histories, Emphasis(), histories, np.ones_like(histories.counts))
-    urn, workshop = Urn.of(tree, world.visitors), Workshop()
-    for _ in range(settings.passes or 8):
-        plan = Shape(128, 128, 128).plan(lesson, rng.permutation(histories.size), rng)
-        workshop.run(model, lesson, urn, plan, stepper)
-    return Fitted(model, decay, Emphasis(), tree), {"curve": []}
+    training, curve = Training(world, settings, seed), []
+    remaining = settings.passes or UNCHECKED_PASSES
+    with progress("Training geoie", settings.passes or MOST_PASSES + CLOSING_PASSES) as advance:
+        check = Check.of(world, CHECKED_PEOPLE, seed) if settings.check else None
+        if check and check.telling:
+            remaining = min(CLOSING_PASSES, (remaining + 1) // 2)
+            training.teach(
+                lesson_of(check.kept, check.kept), check.kept.visitors(len(world.closed))
+            )
+            held, likelihoods = lesson_of(check.asked, check.held), []
+            for _ in range(settings.passes - remaining if settings.passes else MOST_PASSES):
+                training.one_pass()
+                training.take_average()
+                training.adjust(training.probe(held))
+                advance(1)
+                if settings.trace:
+                    curve.append(check.ndcg(training.fitted()))
+                if (
+                    not settings.passes
+                    and training.passes >= FEWEST_PASSES - 2
+                    and training.passes % 2 == 0
+                ):
+                    likelihoods.append(training.likelihood(held))
+                    if len(likelihoods) > 1 and likelihoods[-1] - likelihoods[-2] < LEAST_GAIN:
+                        break
+        training.teach(lesson_of(world.histories, world.histories), world.visitors)
+        for _ in range(remaining):
+            training.one_pass()
+            training.take_average()
+            advance(1)
+    return training.fitted(), {
+        "passes": training.passes,
+        "penalty": training.penalty,
+        "curve": curve,
+    }

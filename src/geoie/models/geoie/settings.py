@@ -35,13 +35,16 @@ class PaperSettings(SharedSettings):
 class GeoIESettings(SharedSettings):
     dimensions: int = Field(64, ge=1, le=1024, description="The length of each vector")
     taste: bool = Field(False, description="Whether scores include t · z")
-    learning_rate: float = Field(0.15, gt=0, description="Of row-wise Adagrad")
-    negatives: int = Field(128, ge=4, le=4096, description="For each block")
+    learning_rate: float = Field(0.35, gt=0, description="Of row-wise Adagrad")
+    negatives: int = Field(192, ge=4, le=4096, description="For each block")
     passes: int | None = Field(None, ge=1, description="Settled on held-out visits if not given")
     penalty: float | None = Field(None, ge=0, description="Settled on held-out visits if not given")
 
+    check: bool = Field(True, description="Whether to hold visits out and settle anything at all")
+    trace: bool = Field(False, description="Record held-out nDCG after each pass, in `facts`")
+
     search_space: ClassVar[SearchSpace] = {
         "dimensions": (32, 64, 96, 128),
-        "learning_rate": Range(0.05, 0.5, log=True),
-        "negatives": (64, 128, 256),
+        "learning_rate": Range(0.15, 0.8, log=True),
+        "negatives": (128, 192, 384),
     }

@@ -4,7 +4,7 @@ import numpy as np
 
 from geoie.geo.decay import Decay
 from geoie.geo.nearness import to_spots
-from geoie.models.geoie.parameters import STRIP, Parameters
+from geoie.models.geoie.parameters import STRIP, VECTORS, Parameters
 from geoie.models.geoie.settings import SharedSettings
 from geoie.recommending.world import World
 from geoie.runtime.lanes import aligned_zeros, padded
@@ -58,9 +58,9 @@ def starting_parameters(
 
 
 def copy_of(model: Parameters) -> Parameters:
-    """With vectors of its own."""
+    """With vectors of its own. The rest is shared."""
     copies = {}
-    for name in ("influence", "targets", "taste"):
+    for name in VECTORS:
         copies[name] = aligned_zeros(*getattr(model, name).shape)
         copies[name][:] = getattr(model, name)
-    return model._replace(**copies, curve=model.curve.copy())
+    return model._replace(**copies)

@@ -29,7 +29,8 @@ class Stepper(NamedTuple):
     rate: float
     adaptive: bool  # row-wise Adagrad, or else plain steps
     tie: float  # the share of a step in g that h takes too, and the reverse
-    vector_rate: float  # 0 keeps g and h where they are
+    influence_rate: float  # as multiples of `rate`; 0 keeps g and h where they are
+    susceptibility_rate: float
     taste_penalty: float  # as a multiple of the others'
     user_penalty: float
 
@@ -82,7 +83,7 @@ def apply(
             if poi * owners // len(influence) == owner:
                 row, start = stepper.rows[poi], slot * width
                 size = _step_size(stepper, row, INFLUENCE, slots.sources, start, width)
-                size *= stepper.vector_rate
+                size *= stepper.influence_rate
                 _move(influence, poi * width, slots.sources, start, width, size)
                 _move(targets, poi * wide, slots.sources, start, width, size * stepper.tie)
 
@@ -92,7 +93,7 @@ def apply(
                 continue
             row, start = stepper.rows[poi], (job[TARGET_SLOT] + column) * wide
             size = _step_size(stepper, row, SUSCEPTIBILITY, slots.targets, start, width)
-            size *= stepper.vector_rate
+            size *= stepper.susceptibility_rate
             _move(targets, poi * wide, slots.targets, start, width, size)
             _move(influence, poi * width, slots.targets, start, width, size * stepper.tie)
             penalised = column < outcome[TARGETS] or not stepper.adaptive
@@ -113,3 +114,9 @@ def apply(
             _move(model.taste, user * width, slots.sources, start, width, size)
             force = size * stepper.user_penalty / job[PIECES]
             _shrink(model.taste, user * width, prior, 0.0, force)
+
+
+@kernel
+def blend(average: np.ndarray, latest: np.ndarray, share: float) -> None:
+    for at in range(0, average.size, WIDTH):
+        store(average, at, fma(load(latest, at) - load(average, at), share, load(average, at)))

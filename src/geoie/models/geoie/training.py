@@ -1,0 +1,140 @@
+"""The state of the default recipe, and the steps that change it."""
+
+import numpy as np
+
+from geoie.data.histories import Histories
+from geoie.geo.tree import Tree
+from geoie.models.geoie.blocks import OBJECTIVE, SLOPES, WEIGHT_SUM, Lesson
+from geoie.models.geoie.decay_learning import DecayLearner, starting_decay
+from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.parameters import VECTORS, Parameters
+from geoie.models.geoie.passes import Shape, Workshop
+from geoie.models.geoie.sampling import Urn
+from geoie.models.geoie.settings import GeoIESettings
+from geoie.models.geoie.starting import copy_of, prior_mean, starting_parameters
+from geoie.models.geoie.steps import PENALTY, Stepper, blend
+from geoie.models.geoie.weights import Emphasis
+from geoie.recommending.world import World
+from geoie.runtime.threads import slices, spread
+
+# All were chosen on validation visits of five public data sets. docs/geoie.md says what each does.
+HISTORY_EMPHASIS = Emphasis(repeats=0.75, recency=1.4, length=0.2)
+TARGET_EMPHASIS = Emphasis(repeats=0.7, recency=0.7, length=0.9)
+POPULARITY = 0.5
+PRIOR_LEAD, NOISE, TIE = 0.85, 0.03, 0.65
+FIRST_SCALE, FIRST_POWER, FIRST_SQUARES = 6.0, -0.18, 0.2
+FIRST_PENALTY, PENALTY_POWER, TASTE_PENALTY = 9.0, 0.55, 10.0
+INFLUENCE_BOOST = 1.5
+MOST_SOURCES, MOST_TARGETS = 40, 64
+DECAY_RATE = 0.008
+OVERFIT = 0.08
+PEOPLE_A_PROBE = 400
+# People are taken region by region, so that a large catalogue's rows stay in the cache.
+PEOPLE_A_REGION = 8192
+
+
+def popularity_offsets(visitors: np.ndarray) -> np.ndarray:
+    return (POPULARITY * np.log1p(visitors)).astype(np.float32)
+
+
+def lesson_of(history: Histories, wanted: Histories) -> Lesson:
+    weights = TARGET_EMPHASIS.weights(wanted)
+    weights *= len(weights) / max(weights.sum(dtype=np.float64), 1e-30)
+    return Lesson.of(history, HISTORY_EMPHASIS, wanted, weights)
+
+
+class Training:
+    def __init__(
+        self, world: World, settings: GeoIESettings, seed: int, start: Fitted | None = None
+    ) -> None:
+        """From noise, or from a model that it takes over. Call `teach` before the first pass."""
+        self.settings, self.rng = settings, np.random.default_rng(seed)
+        prior = prior_mean(settings, PRIOR_LEAD)
+        tie = 1.0 if settings.vectors == "symmetric" else TIE
+        if start is None:
+            self.tree = Tree.of(world.catalogue.points)
+            self.model = starting_parameters(world, settings, prior, NOISE, tie, self.rng)
+            decay = starting_decay(settings.decay, FIRST_SCALE, FIRST_POWER, world, seed)
+        else:
+            self.tree, self.model, decay = start.tree, start.parameters, start.decay
+        self.model.curve[:] = decay.curve()
+        self.average, self.passes = copy_of(self.model), 0
+        self.learner = DecayLearner(decay, settings.decay, DECAY_RATE)
+        self.penalty = FIRST_PENALTY if settings.penalty is None else settings.penalty
+        self.stepper = Stepper(
+            np.full((len(world.catalogue), 4), FIRST_SQUARES, np.float32),
+            np.ones(len(world.users), np.float32),
+            prior,
+            rate=settings.learning_rate,
+            adaptive=True,
+            tie=tie,
+            influence_rate=INFLUENCE_BOOST * (settings.vectors != "fixed"),
+            susceptibility_rate=float(settings.vectors != "fixed"),
+            taste_penalty=TASTE_PENALTY,
+            user_penalty=TASTE_PENALTY * FIRST_PENALTY,
+        )
+        self.workshop = Workshop()
+
+    def teach(self, lesson: Lesson, visitors: np.ndarray) -> None:
+        """Set what the passes from now on learn from."""
+        self.lesson, self.urn = lesson, Urn.of(self.tree, visitors)
+        self.model.popularity[:] = popularity_offsets(visitors)
+        # A POI's penalty grows more slowly than its evidence, and each visitor carries a share.
+        self.penalty_shares = np.maximum(visitors, 1) ** (PENALTY_POWER - 1)
+        history = lesson.history
+        self.people = np.flatnonzero((lesson.wanted.lengths > 0) & (history.lengths > 0))
+        homes = self.urn.places[history.pois[history.starts[self.people]]]
+        self.people = self.people[np.argsort(homes, kind="stable")]
+
+    def one_pass(self) -> None:
+        regions = np.array_split(self.people, 1 + len(self.people) // PEOPLE_A_REGION)
+        turns = self.rng.permutation(len(regions))
+        order = np.concatenate([self.rng.permutation(regions[turn]) for turn in turns])
+        self.stepper.rows[:, PENALTY] = self.penalty * self.penalty_shares
+        plan = Shape(MOST_SOURCES, MOST_TARGETS, self.settings.negatives).plan(
+            self.lesson, order, self.rng
+        )
+        self.workshop.run(self.model, self.lesson, self.urn, plan, self.stepper)
+
+    def take_average(self) -> None:
+        """After a pass. Later passes count more, so no first pass to average need be chosen."""
+        self.passes += 1
+        pairs = [
+            (getattr(self.average, name)[rows], getattr(self.model, name)[rows])
+            for name in VECTORS
+            for rows in slices(len(getattr(self.model, name)), 1 << 14)
+        ]
+        spread(lambda pair: blend(*pair, 2 / (self.passes + 1)), pairs)
+
+    def probe(self, held: Lesson) -> np.ndarray:
+        """The objective's slopes on a fresh sample of held-out visits."""
+        people = self.rng.permutation(held.history.size)[:PEOPLE_A_PROBE]
+        return self._measure(self.model, held._replace(for_decay=True), people, self.rng)[SLOPES:]
+
+    def adjust(self, slopes: np.ndarray) -> None:
+        """Step the decay, and steer the penalty so that the vectors overfit only a little.
+
+        Where they overfit, held-out visits would be likelier with g · h pulled towards its prior,
+        and the last slope is negative. Lists are best a little past the point where it is zero.
+        """
+        self.model.curve[:] = self.learner.step(slopes[:4]).curve()
+        if self.settings.penalty is None:
+            excess = np.nan_to_num(-slopes[4] - OVERFIT)
+            self.penalty *= float(np.exp(np.clip(2 * excess, -0.5, 0.5)))
+
+    def likelihood(self, held: Lesson) -> float:
+        """Of held-out visits under the averaged vectors, against the same negatives each time."""
+        people = np.arange(min(held.history.size, 2 * PEOPLE_A_PROBE))
+        return float(self._measure(self.average, held, people, np.random.default_rng(0))[OBJECTIVE])
+
+    def _measure(
+        self, model: Parameters, held: Lesson, people: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        held = held._replace(for_vectors=False)
+        plan = Shape(2 * MOST_SOURCES, MOST_TARGETS, 128).plan(held, people, rng)
+        sums = self.workshop.run(model, held, self.urn, plan).sum(axis=0)
+        return sums / max(sums[WEIGHT_SUM], 1e-30)
+
+    def fitted(self) -> Fitted:
+        """Shares its vectors with this training, so later passes change them."""
+        return Fitted(self.average, self.learner.decay, HISTORY_EMPHASIS, self.tree)
