@@ -13,15 +13,14 @@ from geoie.models.geoie.fitted import Fitted
 from geoie.models.geoie.passes import Shape, Workshop
 from geoie.models.geoie.sampling import Urn
 from geoie.models.geoie.settings import PaperSettings
-from geoie.models.geoie.starting import prior_mean, starting_parameters
+from geoie.models.geoie.starting import copy_of, prior_mean, starting_parameters
 from geoie.models.geoie.steps import PENALTY, Stepper
 from geoie.models.geoie.weights import Emphasis
 from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
-PATIENCE = 10
+PATIENCE = 30  # it learns popularity first, and then lingers before it learns more
 CHECKED_PEOPLE = 1000
-UNCHECKED_PASSES = 20
 MOST_SOURCES, MOST_TARGETS = 256, 32
 NOISE = 0.1
 DECAY_RATE = 0.003
@@ -37,7 +36,7 @@ class _Run:
         self.histories, self.settings = histories, settings
         self.rng, self.tree = np.random.default_rng(seed), Tree.of(world.catalogue.points)
         prior, tie = prior_mean(settings, 0), float(settings.vectors == "symmetric")
-        self.model = starting_parameters(world, settings, prior, NOISE, tie, self.rng)
+        self.model = starting_parameters(world, settings, prior, NOISE, self.rng)
         decay = starting_decay(settings.decay, 1.0, -0.5, world, seed)
         self.learner = DecayLearner(decay, settings.decay, DECAY_RATE)
         self.model.curve[:] = self.learner.decay.curve()
@@ -77,28 +76,24 @@ class _Run:
         self.model.curve[:] = self.learner.step(outcomes[:, SLOPES : SLOPES + 4].sum(0)).curve()
 
     def fitted(self) -> Fitted:
-        return Fitted(self.model, self.learner.decay, Emphasis(), self.tree)
+        return Fitted(copy_of(self.model), self.learner.decay, Emphasis(), self.tree)
 
 
 def train_as_published(
     world: World, settings: PaperSettings, seed: int
 ) -> tuple[Fitted, dict[str, Any]]:
-    """Find the best number of passes on held-out visits, then learn from all for that many."""
+    """Keeps the vectors of the pass that did best on held-out visits."""
     check, curve = Check.of(world, CHECKED_PEOPLE, seed), []
-    passes = min(settings.passes, UNCHECKED_PASSES)
-    with progress("Training geoie-paper", 2 * settings.passes) as advance:
-        if check.telling:
-            run = _Run(world, check.kept, settings, seed)
-            for done in range(1, settings.passes + 1):
-                run.one_pass()
-                curve.append(check.ndcg(run.fitted()))
-                passes = int(np.argmax(curve)) + 1
-                advance(1)
-                if done - passes >= PATIENCE:
-                    break
-        advance(2 * settings.passes - len(curve) - passes)
-        run = _Run(world, world.histories, settings, seed)
-        for _ in range(passes):
+    run = _Run(world, check.kept if check.telling else world.histories, settings, seed)
+    best, passes = run.fitted(), 0
+    with progress("Training geoie-paper", settings.passes) as advance:
+        for done in range(1, settings.passes + 1):
             run.one_pass()
             advance(1)
-    return run.fitted(), {"passes": passes, "curve": curve}
+            if check.telling:
+                curve.append(check.ndcg(run.fitted()))
+            if not curve or curve[-1] >= max(curve):
+                best, passes = run.fitted(), done
+            elif done - passes >= PATIENCE:
+                break
+    return best, {"passes": passes, "curve": curve}

@@ -22,10 +22,9 @@ def starting_parameters(
     settings: SharedSettings,
     prior: np.ndarray,
     noise: float,
-    tie: float,
     rng: np.random.Generator,
 ) -> Parameters:
-    """Noise around the prior, the same in g and h if they are tied. Unvisited POIs get none."""
+    """Noise around the prior, the same in g and h. Unvisited POIs get none."""
     pois, width, size = len(world.catalogue), len(prior), settings.dimensions
     model = Parameters(
         influence=aligned_zeros(pois, width),
@@ -45,10 +44,7 @@ def starting_parameters(
     visited = world.visitors > 0
     if settings.vectors != "fixed":
         scatter(model.influence, visited)
-        if tie:
-            model.susceptibility[:] = model.influence
-        else:
-            scatter(model.susceptibility, visited)
+        model.susceptibility[:] = model.influence
     model.influence[:, 0] += prior[0]
     model.susceptibility[:, 0] += prior[0]
     if settings.taste:

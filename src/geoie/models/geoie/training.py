@@ -53,7 +53,7 @@ class Training:
         tie = 1.0 if settings.vectors == "symmetric" else TIE
         if start is None:
             self.tree = Tree.of(world.catalogue.points)
-            self.model = starting_parameters(world, settings, prior, NOISE, tie, self.rng)
+            self.model = starting_parameters(world, settings, prior, NOISE, self.rng)
             decay = starting_decay(settings.decay, FIRST_SCALE, FIRST_POWER, world, seed)
         else:
             self.tree, self.model, decay = start.tree, start.parameters, start.decay
