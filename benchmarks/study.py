@@ -21,9 +21,9 @@ from geoie.study.report import tuning_table, write_report
 TRIALS = 5
 SETS: dict[str, dict[str, Any]] = {
     "singapore": {"models": plan.STUDIED},
-    "foursquare-nyc": {"models": (*plan.RECIPES, "popular"), "decays": False, "ablations": False},
-    "foursquare": {"models": plan.STUDIED},
-    "gowalla": {"models": plan.STUDIED, "ablations": False},
+    "foursquare-nyc": {"models": (*plan.RECIPES, "popular"), "decays": (), "ablations": ()},
+    "foursquare": {"models": plan.STUDIED, "ablations": ["geoie"]},
+    "gowalla": {"models": plan.STUDIED, "ablations": ["geoie"]},
     "yelp": {"models": (*plan.RIVALS, "popular")},
 }
 

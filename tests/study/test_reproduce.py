@@ -34,7 +34,9 @@ def test_every_rival_decay_and_ablation_is_fitted_as_labelled(study):
     for recipe in plan.RECIPES:
         whole = models[recipe].settings
         for decay in plan.DECAYS:
-            assert models[f"{recipe}: {decay}"].settings == whole | {"decay": decay}
+            settings = models[f"{recipe}: {decay}"].settings
+            assert settings | {"trace": True} == whole | {"decay": decay, "trace": True}
+            assert study.facts(f"{recipe}: {decay}")["curve"]
         assert models[f"{recipe}: symmetric"].settings == whole | {"vectors": "symmetric"}
     assert models["geoie-paper: no taste"].settings["taste"] is False
 

@@ -1,7 +1,7 @@
 """Running the paper's study: tune on validation visits, refit, and score on test visits."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -46,8 +46,8 @@ def reproduce(
     *,
     trials: int = DEFAULT_TRIALS,
     seeds: int | Sequence[int] = 1,
-    decays: bool = True,
-    ablations: bool = True,
+    decays: Collection[str] = plan.RECIPES,
+    ablations: Collection[str] = plan.RECIPES,
     state: str | PathLike[str] | None = None,
     threads: int | None = None,
     batch: int = 1,
@@ -56,7 +56,7 @@ def reproduce(
 ) -> Study:
     """Every model gets `trials` settings, the first being its defaults; so 1 means no tuning.
 
-    Each GeoIE recipe is also fitted with the four `decays` and the `ablations`.
+    `decays` and `ablations` name the GeoIE recipes that are also fitted with those changes.
     Finished work is kept in the folder `state` and not done again.
     """
     if min(trials, batch) < 1:
@@ -90,10 +90,10 @@ def reproduce(
                 # A longer search from an earlier call must not give this model a larger budget.
                 tunings[name] = found.model_copy(update={"trials": found.trials[:trials]})
                 entrants[name] = variant(model, **tunings[name].settings)
-    for recipe in plan.RECIPES:
-        if decays and recipe in entrants:
+    for recipe in [name for name in plan.RECIPES if name in entrants]:
+        if recipe in decays:
             entrants |= plan.with_each_decay(entrants[recipe])
-        if ablations and recipe in entrants:
+        if recipe in ablations:
             entrants |= plan.ablated(entrants[recipe])
     return Study(_evaluate(test, entrants, seeds, folder, map_jobs), trials, tunings, skipped)
 

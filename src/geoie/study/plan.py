@@ -25,7 +25,9 @@ def label(recipe: str, change: str) -> str:
 
 
 def with_each_decay(tuned: Model) -> dict[str, Model]:
-    return {label(tuned.name, decay): variant(tuned, decay=decay) for decay in DECAYS}
+    """Traced where that is optional, for the claim about convergence."""
+    traced = {"trace": True} if "trace" in tuned.settings_type.model_fields else {}
+    return {label(tuned.name, decay): variant(tuned, decay=decay, **traced) for decay in DECAYS}
 
 
 def ablated(tuned: Model) -> dict[str, Model]:
