@@ -169,7 +169,7 @@ def test_markup_stays_text(visit, service, markup):
     page.get_by_label("Find a place").fill("<script>")
     page.locator("#found").get_by_text(markup).click()
     expect(page.locator("#card h2")).to_have_text(markup)
-    expect(page.locator(".label").first).to_contain_text("<script>")
+    expect(page.locator(".label", has_text="<script>")).to_have_count(1)
     page.locator(".pin").first.hover()
     expect(page.locator(".leaflet-tooltip")).to_have_text(markup)
     page.get_by_label("Category").select_option("<b>Café")
