@@ -1,11 +1,12 @@
 """The default recipe: one run, steered by held-out visits, which it learns from at the end."""
 
-from typing import Any
+from typing import Any, Protocol
 
+from geoie.models.geoie.blocks import OBJECTIVE, SLOPES
 from geoie.models.geoie.checking import Check
 from geoie.models.geoie.fitted import Fitted
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.training import Training, lesson_of
+from geoie.models.geoie.training import Training, lesson_of, per_visit
 from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
@@ -16,39 +17,95 @@ UNCHECKED_PASSES = 10
 LEAST_GAIN = 0.004
 
 
+class Course(Protocol):
+    """The steps of the recipe, which one process or a cluster may take."""
+
+    @property
+    def passes(self) -> int: ...
+
+    @property
+    def penalty(self) -> float: ...
+
+    def hold_out(self) -> bool:
+        """Learn from all but some visits. Says no if too few could be held out to steer by."""
+
+    def learn_from_all(self) -> None: ...
+
+    def one_pass(self) -> None: ...
+
+    def steer(self) -> None:
+        """After a pass, by the held-out visits, which the next two measure as well."""
+
+    def likelihood(self) -> float: ...
+
+    def ndcg(self) -> float: ...
+
+    def fitted(self) -> Fitted: ...
+
+
 def train(world: World, settings: GeoIESettings, seed: int) -> tuple[Fitted, dict[str, Any]]:
-    training, curve = Training(world, settings, seed), []
-    remaining = settings.passes or UNCHECKED_PASSES
+    return follow(LocalCourse(world, settings, seed), settings)
+
+
+def follow(course: Course, settings: GeoIESettings) -> tuple[Fitted, dict[str, Any]]:
+    remaining, curve, likelihoods = settings.passes or UNCHECKED_PASSES, [], []
     with progress("Training geoie", settings.passes or MOST_PASSES + CLOSING_PASSES) as advance:
-        check = Check.of(world, CHECKED_PEOPLE, seed) if settings.check else None
-        if check and check.telling:
+        if settings.check and course.hold_out():
             remaining = min(CLOSING_PASSES, (remaining + 1) // 2)
-            training.teach(
-                lesson_of(check.kept, check.kept), check.kept.visitors(len(world.closed))
-            )
-            held, likelihoods = lesson_of(check.asked, check.held), []
             for _ in range(settings.passes - remaining if settings.passes else MOST_PASSES):
-                training.one_pass()
-                training.take_average()
-                training.adjust(training.probe(held))
+                course.one_pass()
+                course.steer()
                 advance(1)
                 if settings.trace:
-                    curve.append(check.ndcg(training.fitted()))
-                if (
-                    not settings.passes
-                    and training.passes >= FEWEST_PASSES - 2
-                    and training.passes % 2 == 0
-                ):
-                    likelihoods.append(training.likelihood(held))
+                    curve.append(course.ndcg())
+                due = course.passes >= FEWEST_PASSES - 2 and course.passes % 2 == 0
+                if due and not settings.passes:
+                    likelihoods.append(course.likelihood())
                     if len(likelihoods) > 1 and likelihoods[-1] - likelihoods[-2] < LEAST_GAIN:
                         break
-        training.teach(lesson_of(world.histories, world.histories), world.visitors)
+        course.learn_from_all()
         for _ in range(remaining):
-            training.one_pass()
-            training.take_average()
+            course.one_pass()
             advance(1)
-    return training.fitted(), {
-        "passes": training.passes,
-        "penalty": training.penalty,
-        "curve": curve,
-    }
+    return course.fitted(), {"passes": course.passes, "penalty": course.penalty, "curve": curve}
+
+
+class LocalCourse:
+    def __init__(self, world: World, settings: GeoIESettings, seed: int) -> None:
+        self.world, self.seed, self.training = world, seed, Training(world, settings, seed)
+
+    @property
+    def passes(self) -> int:
+        return self.training.passes
+
+    @property
+    def penalty(self) -> float:
+        return self.training.penalty
+
+    def hold_out(self) -> bool:
+        check = self.check = Check.of(self.world, CHECKED_PEOPLE, self.seed)
+        if check.telling:
+            visitors = check.kept.visitors(len(self.world.catalogue))
+            self.training.teach(lesson_of(check.kept, check.kept), visitors)
+            self.held = lesson_of(check.asked, check.held)
+        return check.telling
+
+    def learn_from_all(self) -> None:
+        histories = self.world.histories
+        self.training.teach(lesson_of(histories, histories), self.world.visitors)
+
+    def one_pass(self) -> None:
+        self.training.one_pass()
+        self.training.take_average()
+
+    def steer(self) -> None:
+        self.training.adjust(per_visit(self.training.probe_sums(self.held))[SLOPES:])
+
+    def likelihood(self) -> float:
+        return float(per_visit(self.training.likelihood_sums(self.held))[OBJECTIVE])
+
+    def ndcg(self) -> float:
+        return self.check.ndcg(self.fitted())
+
+    def fitted(self) -> Fitted:
+        return self.training.fitted()

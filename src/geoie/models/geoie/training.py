@@ -1,10 +1,13 @@
 """The state of the default recipe, and the steps that change it."""
 
+from math import ceil
+
 import numpy as np
 
 from geoie.data.histories import Histories
+from geoie.geo.decay import Decay
 from geoie.geo.tree import Tree
-from geoie.models.geoie.blocks import OBJECTIVE, SLOPES, WEIGHT_SUM, Lesson
+from geoie.models.geoie.blocks import WEIGHT_SUM, Lesson
 from geoie.models.geoie.decay_learning import DecayLearner, starting_decay
 from geoie.models.geoie.fitted import Fitted
 from geoie.models.geoie.parameters import VECTORS, Parameters
@@ -43,24 +46,51 @@ def lesson_of(history: Histories, wanted: Histories) -> Lesson:
     return Lesson.of(history, HISTORY_EMPHASIS, wanted, weights)
 
 
-class Training:
+def first_decay(world: World, settings: GeoIESettings, seed: int) -> Decay:
+    return starting_decay(settings.decay, FIRST_SCALE, FIRST_POWER, world, seed)
+
+
+def per_visit(sums: np.ndarray) -> np.ndarray:
+    """From the sums of blocks' outcomes."""
+    return sums / max(sums[WEIGHT_SUM], 1e-30)
+
+
+class Steering:
+    """What held-out visits settle: the decay and the penalty."""
+
+    def __init__(self, settings: GeoIESettings, decay: Decay) -> None:
+        self.settings, self.learner = settings, DecayLearner(decay, settings.decay, DECAY_RATE)
+        self.penalty = FIRST_PENALTY if settings.penalty is None else settings.penalty
+
+    def adjust(self, slopes: np.ndarray) -> None:
+        """Step the decay, and steer the penalty so that the vectors overfit only a little.
+
+        Where they overfit, held-out visits would be likelier with g · h pulled towards its prior,
+        and the last slope is negative. Lists are best a little past the point where it is zero.
+        """
+        self.learner.step(slopes[:4])
+        if self.settings.penalty is None:
+            excess = np.nan_to_num(-slopes[4] - OVERFIT)
+            self.penalty *= float(np.exp(np.clip(2 * excess, -0.5, 0.5)))
+
+
+class Training(Steering):
     def __init__(
         self, world: World, settings: GeoIESettings, seed: int, start: Fitted | None = None
     ) -> None:
         """From noise, or from a model that it takes over. Call `teach` before the first pass."""
-        self.settings, self.rng = settings, np.random.default_rng(seed)
+        self.rng = np.random.default_rng(seed)
         prior = prior_mean(settings, PRIOR_LEAD)
         tie = 1.0 if settings.vectors == "symmetric" else TIE
         if start is None:
             self.tree = Tree.of(world.catalogue.points)
             self.model = starting_parameters(world, settings, prior, NOISE, self.rng)
-            decay = starting_decay(settings.decay, FIRST_SCALE, FIRST_POWER, world, seed)
+            decay = first_decay(world, settings, seed)
         else:
             self.tree, self.model, decay = start.tree, start.parameters, start.decay
         self.model.curve[:] = decay.curve()
         self.average, self.passes = copy_of(self.model), 0
-        self.learner = DecayLearner(decay, settings.decay, DECAY_RATE)
-        self.penalty = FIRST_PENALTY if settings.penalty is None else settings.penalty
+        super().__init__(settings, decay)
         self.stepper = Stepper(
             np.full((len(world.catalogue), 4), FIRST_SQUARES, np.float32),
             np.ones(len(world.users), np.float32),
@@ -86,7 +116,8 @@ class Training:
         homes = self.urn.places[history.pois[history.starts[self.people]]]
         self.people = self.people[np.argsort(homes, kind="stable")]
 
-    def one_pass(self) -> None:
+    def one_pass(self, piece: int = 0, pieces: int = 1) -> None:
+        """Or one piece of it. The pieces make up a pass if each starts from the same `rng`."""
         regions = np.array_split(self.people, 1 + len(self.people) // PEOPLE_A_REGION)
         turns = self.rng.permutation(len(regions))
         order = np.concatenate([self.rng.permutation(regions[turn]) for turn in turns])
@@ -94,6 +125,7 @@ class Training:
         plan = Shape(MOST_SOURCES, MOST_TARGETS, self.settings.negatives).plan(
             self.lesson, order, self.rng
         )
+        plan = np.array_split(plan, pieces)[piece]
         self.workshop.run(self.model, self.lesson, self.urn, plan, self.stepper)
 
     def take_average(self) -> None:
@@ -106,34 +138,26 @@ class Training:
         ]
         spread(lambda pair: blend(*pair, 2 / (self.passes + 1)), pairs)
 
-    def probe(self, held: Lesson) -> np.ndarray:
-        """The objective's slopes on a fresh sample of held-out visits."""
-        people = self.rng.permutation(held.history.size)[:PEOPLE_A_PROBE]
-        return self._measure(self.model, held._replace(for_decay=True), people, self.rng)[SLOPES:]
-
     def adjust(self, slopes: np.ndarray) -> None:
-        """Step the decay, and steer the penalty so that the vectors overfit only a little.
+        super().adjust(slopes)
+        self.model.curve[:] = self.learner.decay.curve()
 
-        Where they overfit, held-out visits would be likelier with g · h pulled towards its prior,
-        and the last slope is negative. Lists are best a little past the point where it is zero.
-        """
-        self.model.curve[:] = self.learner.step(slopes[:4]).curve()
-        if self.settings.penalty is None:
-            excess = np.nan_to_num(-slopes[4] - OVERFIT)
-            self.penalty *= float(np.exp(np.clip(2 * excess, -0.5, 0.5)))
+    def probe_sums(self, held: Lesson, share: float = 1.0) -> np.ndarray:
+        """With the objective's slopes, on a fresh sample or on this training's `share` of one."""
+        people = self.rng.permutation(held.history.size)[: ceil(share * PEOPLE_A_PROBE)]
+        return self._measure(self.model, held._replace(for_decay=True), people, self.rng)
 
-    def likelihood(self, held: Lesson) -> float:
+    def likelihood_sums(self, held: Lesson, share: float = 1.0) -> np.ndarray:
         """Of held-out visits under the averaged vectors, against the same negatives each time."""
-        people = np.arange(min(held.history.size, 2 * PEOPLE_A_PROBE))
-        return float(self._measure(self.average, held, people, np.random.default_rng(0))[OBJECTIVE])
+        people = np.arange(min(held.history.size, ceil(share * 2 * PEOPLE_A_PROBE)))
+        return self._measure(self.average, held, people, np.random.default_rng(0))
 
     def _measure(
         self, model: Parameters, held: Lesson, people: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         held = held._replace(for_vectors=False)
         plan = Shape(2 * MOST_SOURCES, MOST_TARGETS, 128).plan(held, people, rng)
-        sums = self.workshop.run(model, held, self.urn, plan).sum(axis=0)
-        return sums / max(sums[WEIGHT_SUM], 1e-30)
+        return self.workshop.run(model, held, self.urn, plan).sum(axis=0)
 
     def fitted(self) -> Fitted:
         """Shares its vectors with this training, so later passes change them."""
