@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from geoie.cli.options import ModelFile, Output
+from geoie.cli.options import ModelFile, Output, parse_position
 from geoie.errors import GeoIEError
 
 if TYPE_CHECKING:
@@ -16,12 +16,14 @@ def explain(
     visited: Annotated[
         list[str] | None, Option(metavar="POI", help="A new or fresh visit. Repeatable.")
     ] = None,
+    near: Annotated[str | None, Option(metavar="LAT,LON", help="As in the list.")] = None,
     output: Output = None,
 ) -> None:
     """Split a POI's score into the shares of past visits, taste and popularity."""
     from geoie.recommending.output import write_tables
 
-    write_tables([load_explaining(file).explain(poi, user, visited or None)], output)
+    shares = load_explaining(file).explain(poi, user, visited or None, parse_position(near))
+    write_tables([shares], output)
 
 
 def load_explaining(file: ModelFile) -> "Explaining":

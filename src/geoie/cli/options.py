@@ -1,8 +1,10 @@
 """Arguments and options that several commands share."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,6 +26,14 @@ Seed = Annotated[int, Option(min=0, help="The same data and seed give the same r
 Threads = Annotated[
     int | None, Option(min=1, callback=_limit_native_threads, help="Cores to use [default: all].")
 ]
+Ray = Annotated[
+    str | None,
+    Option(
+        "--ray",
+        metavar="ADDRESS",
+        help="Run on a Ray cluster: HOST:PORT, or 'local'. --threads is then a worker's cores.",
+    ),
+]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model setting. Repeatable.")
 ]
@@ -37,3 +47,25 @@ def parse_assignments(assignments: list[str] | None, option: str = "--set") -> d
             raise GeoIEError(f"{option} takes KEY=VALUE, not {assignment!r}.")
         parsed[key.strip()] = value.strip()
     return parsed
+
+
+@contextmanager
+def job_keywords(ray: str | None, threads: int | None, batch: bool = False) -> Iterator[Any]:
+    """The keywords that send fits to a cluster, if one is named; with `batch`, trials too."""
+    if ray is None:
+        yield {}
+        return
+    from geoie.cluster import connect
+
+    with connect(ray, threads) as workers:
+        yield {"map_jobs": workers.map} | ({"batch": workers.count} if batch else {})
+
+
+def parse_position(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        lat, lon = map(float, text.strip("() ").split(","))
+    except ValueError:
+        raise GeoIEError(f"--near takes LAT,LON such as 40.74,-73.99, not {text!r}.") from None
+    return lat, lon

@@ -101,3 +101,21 @@ def select(scores: np.ndarray, histories: Histories, sieve: Sieve, top: Top) -> 
             if own[poi] >= bar and admits(sieve, visited, poi):
                 bar = offer(heap, poi, own[poi])
         drain(heap, top.pois[row], top.scores[row])
+
+
+def select_among(pois: np.ndarray, scores: np.ndarray, k: int) -> Top:
+    """From a row of candidates a person, which may have gaps."""
+    top = Top.blank(len(pois), k)
+    _select_among(pois, scores, top)
+    return top
+
+
+@kernel
+def _select_among(pois: np.ndarray, scores: np.ndarray, top: Top) -> None:
+    heap = np.empty(top.pois.shape[1], np.int64)
+    for row in range(len(pois)):
+        clear(heap)
+        for place in range(pois.shape[1]):
+            if pois[row, place] != NO_POI:
+                offer(heap, pois[row, place], scores[row, place])
+        drain(heap, top.pois[row], top.scores[row])

@@ -1,7 +1,7 @@
 """GeoIE (Wang, Shen, Ouyang and Cheng, IJCAI 2018). docs/geoie.md has the equations."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.models.geoie.explaining import Explaining
 from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.newcomers import guess_vectors
 from geoie.models.geoie.settings import GeoIESettings, PaperSettings
 from geoie.recommending.model import Arrays
 from geoie.recommending.settings import Settings
 from geoie.recommending.sieve import Sieve
 from geoie.recommending.top import Top
+from geoie.recommending.updating import Change
 
 __all__ = ["Explaining", "GeoIE", "PaperGeoIE"]
 
@@ -27,8 +29,19 @@ class GeoIE(Explaining):
     def learn(self, visits: Visits) -> Arrays:
         from geoie.models.geoie.recipe import train
 
-        fitted, self.facts = train(self.world, self.settings, self.seed)
+        return self.finish(*train(self.world, self.settings, self.seed))
+
+    def finish(self, fitted: Fitted, facts: dict[str, Any]) -> Arrays:
+        """The last step of learning, wherever the vectors were trained."""
+        visited, self.facts = self.world.visitors > 0, facts
+        guess_vectors(fitted.parameters, self.world.catalogue, visited, ~visited)
         return fitted.to_arrays()
+
+    def fold_in(self, change: Change) -> Arrays:
+        from geoie.models.geoie.folding import folded
+
+        settings = self.settings.model_copy(update={"penalty": self.facts["penalty"]})
+        return folded(self.fitted, change, settings, self.seed).to_arrays()
 
     @cached_property
     def fitted(self) -> Fitted:
@@ -41,6 +54,9 @@ class GeoIE(Explaining):
     def top(self, histories: Histories, k: int, sieve: Sieve) -> Top:
         return self.fitted.top(histories, k, sieve)
 
+    def top_for_travellers(self, histories: Histories, k: int, sieve: Sieve) -> Top:
+        return self.fitted.abroad.top(histories, k, sieve)
+
 
 class PaperGeoIE(GeoIE):
     """The same model and scorer, trained as the paper describes."""
@@ -51,5 +67,9 @@ class PaperGeoIE(GeoIE):
     def learn(self, visits: Visits) -> Arrays:
         from geoie.models.geoie.paper import train_as_published
 
-        fitted, self.facts = train_as_published(self.world, self.settings, self.seed)
-        return fitted.to_arrays()
+        return self.finish(*train_as_published(self.world, self.settings, self.seed))
+
+    def fold_in(self, change: Change) -> Arrays:
+        from geoie.models.geoie.folding import renumbered
+
+        return renumbered(self.fitted, change).to_arrays()

@@ -7,7 +7,8 @@ import numpy as np
 
 from geoie.data.histories import Histories
 from geoie.models.geoie.fitted import Fitted
-from geoie.recommending.quality import hold_out, mean_ndcg
+from geoie.recommending.holding_out import hold_out
+from geoie.recommending.quality import mean_ndcg
 from geoie.recommending.sieve import Sieve
 from geoie.recommending.world import World
 
@@ -28,7 +29,7 @@ class Check:
     @classmethod
     def of(cls, world: World, most_people: int, seed: int) -> Self:
         histories = world.histories
-        marked = hold_out(histories, HELD_SHARE, seed)
+        marked = hold_out(histories, world.catalogue.points, HELD_SHARE, seed)
         people = np.unique(histories.rows[marked])
         people = np.sort(np.random.default_rng(seed).permutation(people)[:most_people])
         marked &= np.isin(histories.rows, people, kind="table")

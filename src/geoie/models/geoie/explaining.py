@@ -29,34 +29,52 @@ class Explaining(Model):
 
     def pair_influence(self, sources: ArrayLike, targets: ArrayLike) -> np.ndarray:
         """Equation 1, (g_i · h_j) · f(d_ij), for rows of the catalogue. They broadcast."""
-        model, points = self.fitted.parameters, self.world.catalogue.points
+        return self._influence(self.fitted, sources, targets)
+
+    def _influence(self, fitted: "Fitted", sources: ArrayLike, targets: ArrayLike) -> np.ndarray:
+        model, points = fitted.parameters, self.world.catalogue.points
         i, j = np.asarray(sources), np.asarray(targets)
         affinity = np.einsum("...d,...d", model.influence[i], model.susceptibility[j])
-        return affinity * self.decay(distance_km(points[i], points[j]))
+        return affinity * fitted.decay(distance_km(points[i], points[j]))
 
-    def explain(self, poi: Any, user: Any = None, visited: Any = None) -> pl.DataFrame:
-        """One POI's score as shares that sum to it: of each past visit, taste and popularity."""
+    def explain(
+        self, poi: Any, user: Any = None, visited: Any = None, near: Any = None
+    ) -> pl.DataFrame:
+        """One POI's score as shares that sum to it: of each past visit, taste and popularity.
+
+        Give the list's `near` as well: a traveller's scores differ from their scores at home.
+        """
         if user is None and visited is None:
             raise GeoIEError("Say for whom: give a user, or visited POIs.")
-        query = Query.parse(users=None if user is None else [user], visited=visited)
+        query = Query.parse(users=None if user is None else [user], visited=visited, near=near)
         history, catalogue = self.world.histories_for(query), self.world.catalogue
         target = catalogue.row(str(poi))
+        travelling = self.world.sieve.narrowed(query, catalogue).travellers(history)[0]
+        fitted = self.fitted.abroad if travelling else self.fitted
         details = catalogue.table[history.pois]
         visits = details.select(
             pl.lit("visit").alias("part"),
             "poi",
             distance_km=distance_km(catalogue.points[history.pois], catalogue.points[target]),
-            share=self.fitted.weights(history) * self.pair_influence(history.pois, target),
+            share=fitted.weights(history) * self._influence(fitted, history.pois, target),
         ).hstack(details.drop("poi"))
-        others = self._other_shares(history, target, float(visits["share"].sum()))
+        others = self._other_shares(fitted, history, target)
+        if len(history.pois) and not travelling:
+            others |= self.adjustments(
+                history, target, visits["share"].sum() + sum(others.values())
+            )
         rest = pl.DataFrame({"part": list(others), "share": list(others.values())})
         visits = visits.sort("share", "poi", descending=[True, False])
         return pl.concat([visits, rest], how="diagonal")
 
-    def _other_shares(self, history: Histories, poi: int, of_visits: float) -> dict[str, float]:
+    def adjustments(self, history: Histories, poi: int, plain: Any) -> dict[str, float]:
+        """What a model adds to GeoIE's `plain` score, by name."""
+        return {}
+
+    def _other_shares(self, fitted: "Fitted", history: Histories, poi: int) -> dict[str, float]:
         if not len(history.pois):
             return {"taste": 0.0, "popularity": float(self.world.visitors[poi])}
-        model, user = self.fitted.parameters, history.users[0]
+        model, user = fitted.parameters, history.users[0]
         tasteless = user == NOBODY or not len(model.taste)
         taste = 0.0 if tasteless else float((model.taste[user] * model.preference[poi]).sum())
         return {"taste": taste, "popularity": float(model.popularity[poi])}

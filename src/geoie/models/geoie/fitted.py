@@ -1,7 +1,7 @@
 """A trained GeoIE, ready to score: what both recipes produce, and what the file holds."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from geoie.recommending.model import Arrays
 from geoie.recommending.model_file import prefixed, under
 from geoie.recommending.sieve import Sieve
 from geoie.recommending.top import Top
+
+ABROAD_KM, ABROAD_POPULARITY = 30.0, np.float32(1.5)
 
 
 class Fitted:
@@ -41,6 +43,16 @@ class Fitted:
     @cached_property
     def searcher(self) -> Searcher:
         return Searcher(self.parameters, Index.of(self.parameters, self.tree))
+
+    @cached_property
+    def abroad(self) -> "Fitted":
+        """For somebody far from all their visits, where f would let no taste through. It takes
+        every visit as equally far, and leans more on what is popular."""
+        model = self.parameters._replace(popularity=self.parameters.popularity * ABROAD_POPULARITY)
+        return Fitted(model, Decay(float(self.decay(ABROAD_KM))), self.emphasis, self.tree)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted, (self.parameters, self.decay, self.emphasis, self.tree)
 
     def weights(self, histories: Histories) -> np.ndarray:
         return self.emphasis.weights(histories)

@@ -1,6 +1,6 @@
 """Exact top-k: cells and POIs whose bound is under the k-th best score so far are never scored."""
 
-from queue import Empty, SimpleQueue
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from geoie.recommending.sieve import Sieve, admits, chord_between
 from geoie.recommending.top import Top, clear, drain, offer
 from geoie.runtime.compiling import inline, inner, kernel
 from geoie.runtime.lanes import WIDTH, aligned_zeros, claim, reaching
-from geoie.runtime.threads import spread, thread_count
+from geoie.runtime.threads import Lender, spread, thread_count
 
 # Work done, for tests and benchmarks: cells bounded, POIs bounded closely, POIs scored.
 SURVEYED, ESTIMATED, SCORED = range(3)
@@ -48,7 +48,7 @@ class _Notes(NamedTuple):
 class Searcher:
     def __init__(self, model: Parameters, index: Index) -> None:
         self.model, self.index = model, index
-        self._idle: SimpleQueue[_Notes] = SimpleQueue()
+        self._notes = Lender(self._blank_notes)
 
     def top(
         self,
@@ -62,13 +62,13 @@ class Searcher:
         if histories.size == 1:
             longest, order = len(histories.pois), np.zeros(1, np.int64)
         else:
-            longest, order = int(histories.lengths.max(initial=0)), self._by_area(histories)
+            longest, order = int(histories.lengths.max(initial=0)), self.by_area(histories)
 
         def run(_: int) -> np.ndarray:
             notes = self._borrow(longest)
             _search(self.model, self.index, histories, weights, order, queue, sieve, notes, top)
             done = notes.work.copy()
-            self._idle.put(notes)
+            self._notes.give_back(notes)
             return done
 
         done = spread(run, range(1 if histories.size < 8 else thread_count()))
@@ -76,35 +76,39 @@ class Searcher:
             work += sum(done)
         return top
 
-    def _by_area(self, histories: Histories) -> np.ndarray:
+    def by_area(self, histories: Histories) -> np.ndarray:
         """Neighbours one after another find the same POIs in the cache."""
         rows = np.arange(histories.size)
-        if len(histories.pois) * 20 < len(self.index.tree.order) or not len(histories.pois):
+        if histories.size < 1000 or not len(histories.pois):
             return rows
         sample = histories.pois[np.minimum(histories.starts[:-1], len(histories.pois) - 1)]
-        return np.argsort(self.index.tree.places[sample] >> 10, kind="stable")
+        return np.argsort(self._places[sample] >> 10, kind="stable")
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return self.index.tree.places
 
     def _borrow(self, longest: int) -> _Notes:
-        try:
-            notes = self._idle.get_nowait()
-        except Empty:
-            cells, pois = len(self.index.tree.begins) + TILE, len(self.index.tree.order)
-            notes = _Notes(
-                workspace(self.model, longest),
-                np.zeros(cells, np.int32),
-                aligned_zeros(cells, self.model.targets.shape[1]),
-                np.zeros((cells, FACTORS), np.float32),
-                np.zeros(cells, np.float32),
-                np.zeros(cells, np.int32),
-                np.zeros(GROUP, np.int32),
-                np.zeros(GROUP, np.float32),
-                np.zeros(pois, np.int32),
-                np.zeros(pois, np.float32),
-                np.zeros(3, np.int64),
-            )
+        notes = self._notes.take()
         if notes.space[0].shape[1] < longest:
             notes = notes._replace(space=workspace(self.model, longest))
         return notes
+
+    def _blank_notes(self) -> _Notes:
+        cells, pois = len(self.index.tree.begins) + TILE, len(self.index.tree.order)
+        return _Notes(
+            workspace(self.model, 256),
+            np.zeros(cells, np.int32),
+            aligned_zeros(cells, self.model.targets.shape[1]),
+            np.zeros((cells, FACTORS), np.float32),
+            np.zeros(cells, np.float32),
+            np.zeros(cells, np.int32),
+            np.zeros(GROUP, np.int32),
+            np.zeros(GROUP, np.float32),
+            np.zeros(pois, np.int32),
+            np.zeros(pois, np.float32),
+            np.zeros(3, np.int64),
+        )
 
 
 @kernel

@@ -9,8 +9,9 @@ from pydantic import Field
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
+from geoie.recommending.holding_out import hold_out
 from geoie.recommending.model import Arrays, Model
-from geoie.recommending.quality import hold_out, mean_ndcg
+from geoie.recommending.quality import mean_ndcg
 from geoie.recommending.settings import Settings
 from geoie.runtime.progress import progress
 
@@ -68,7 +69,7 @@ class EpochModel(FactorModel):
 
     def _best_epoch(self, visits: Visits) -> int:
         everything = visits.histories
-        held = hold_out(everything, HELD_OUT_SHARE, self.seed)
+        held = hold_out(everything, visits.catalogue.points, HELD_OUT_SHARE, self.seed)
         if not held.any():
             return self.settings.epochs
         pairs = everything.rows[held].astype(np.int64) << 32 | everything.pois[held]

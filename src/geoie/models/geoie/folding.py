@@ -1,0 +1,56 @@
+"""Folding an update into a trained GeoIE."""
+
+import numpy as np
+
+from geoie.geo.nearness import to_spots
+from geoie.geo.tree import Tree
+from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.newcomers import guess_vectors
+from geoie.models.geoie.parameters import Parameters
+from geoie.models.geoie.settings import GeoIESettings
+from geoie.models.geoie.steps import PENALTY
+from geoie.models.geoie.training import FIRST_SQUARES, Training, lesson_of
+from geoie.recommending.updating import Change
+from geoie.runtime.lanes import aligned_zeros
+
+PASSES = 2
+# What a visitor adds to a POI's Adagrad sums over a whole fit, roughly. So settled POIs move little.
+SQUARES_A_VISITOR = 10.0
+
+
+def renumbered(fitted: Fitted, change: Change) -> Fitted:
+    """For the new users and POIs. Nothing is left of a forgotten user's taste."""
+    old, world = fitted.parameters, change.world
+    spots = to_spots(world.catalogue.points)
+    model = Parameters(
+        _take(old.influence, change.old_pois),
+        _take(old.targets, change.old_pois),
+        _take(old.taste, change.old_users[: None if old.preference.size else 0]),
+        _take(old.popularity[:, None], change.old_pois).ravel(),
+        spots,
+        old.curve,
+    )
+    guess_vectors(model, world.catalogue, change.old_pois >= 0, change.old_pois < 0)
+    tree = fitted.tree if np.array_equal(spots, old.spots) else Tree.of(world.catalogue.points)
+    return Fitted(model, fitted.decay, fitted.emphasis, tree)
+
+
+def _take(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    taken = aligned_zeros(len(rows), table.shape[1])
+    if len(table):
+        np.take(table, rows, axis=0, out=taken, mode="clip")
+    taken[rows < 0] = 0
+    return taken
+
+
+def folded(fitted: Fitted, change: Change, settings: GeoIESettings, seed: int) -> Fitted:
+    """Renumbered, and taught the new first visits alone."""
+    start, world = renumbered(fitted, change), change.world
+    training = Training(world, settings, seed, start)
+    fresh = world.histories.where(change.fresh)
+    earlier = world.visitors - fresh.visitors(len(world.catalogue))
+    training.stepper.rows[:, :PENALTY] = FIRST_SQUARES + SQUARES_A_VISITOR * (1 + earlier[:, None])
+    training.teach(lesson_of(world.histories, fresh), world.visitors)
+    for _ in range(PASSES):
+        training.one_pass()
+    return start
