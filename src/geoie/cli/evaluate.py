@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from geoie.cli.options import Seed, Threads, parse_assignments
+from geoie.cli.options import Ray, Seed, Threads, job_keywords, parse_assignments
 from geoie.cli.protocol import splits_visits
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError
@@ -49,6 +49,7 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
     threads: Threads = None,
+    ray: Ray = None,
 ) -> None:
     """Compare models, and other tools' lists, on visits that they have not seen."""
     from geoie import evaluation
@@ -63,17 +64,22 @@ def evaluate(
     if repeat:
         if protocol or model or assignments or tuned or (seed, seeds) != (0, 1):
             raise GeoIEError("--repeat takes the models, seeds and split from its file. Drop them.")
-        results = evaluation.repeat(source.read(), repeat, lists=outside, threads=threads)
+        with job_keywords(ray, threads) as jobs:
+            results = evaluation.repeat(
+                source.read(), repeat, lists=outside, threads=threads, **jobs
+            )
     else:
         models = _models(model or [], tuned or [], parse_assignments(assignments), len(outside))
-        results = evaluation.evaluate(
-            source.read(),
-            models,
-            lists=outside,
-            seeds=range(seed, seed + seeds),
-            threads=threads,
-            **protocol,
-        )
+        with job_keywords(ray, threads) as jobs:
+            results = evaluation.evaluate(
+                source.read(),
+                models,
+                lists=outside,
+                seeds=range(seed, seed + seeds),
+                threads=threads,
+                **jobs,
+                **protocol,
+            )
     print(formats.as_json(results.to_dict()).rstrip() if as_json else results)
     for output in outputs or []:
         results.save(output)

@@ -1,9 +1,13 @@
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from geoie.cli.options import ModelFile, Output, Threads
+from geoie.cli.options import ModelFile, Output, Ray, Threads, parse_position
 from geoie.errors import GeoIEError
+
+if TYPE_CHECKING:
+    from geoie.recommending.query import Query
 
 
 def recommend(
@@ -27,6 +31,7 @@ def recommend(
         str, Option(metavar="error|ignore", help="What an unknown user or visited POI causes.")
     ] = "error",
     threads: Threads = None,
+    ray: Ray = None,
 ) -> None:
     """List the best POIs for some users, everybody, a new person, or a place."""
     from geoie.models import load
@@ -41,20 +46,28 @@ def recommend(
         users=user,
         visited=visited if everybody or user else visited or [],
         k=k,
-        near=None if near is None else _position(near),
+        near=parse_position(near),
         within_km=within,
         category=category,
         exclude=exclude,
         include_visited=include_visited,
         unknown=unknown,
     )
+    if ray is not None:
+        if not everybody:
+            raise GeoIEError("--ray is for --all. One machine answers any other question at once.")
+        _list_on_cluster(ray, threads, file, query, output)
+        return
     check_output(output)
     write_tables(load(file, threads).stream(query), output)
 
 
-def _position(text: str) -> tuple[float, float]:
-    try:
-        lat, lon = map(float, text.strip("() ").split(","))
-    except ValueError:
-        raise GeoIEError(f"--near takes LAT,LON such as 40.74,-73.99, not {text!r}.") from None
-    return lat, lon
+def _list_on_cluster(
+    address: str, threads: int | None, file: Path, query: "Query", output: Path | None
+) -> None:
+    from geoie.cluster import connect
+    from geoie.cluster.lists import Batch
+
+    batch = Batch(file, query, output)
+    with connect(address, threads) as workers:
+        batch.write(workers)

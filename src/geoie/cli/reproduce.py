@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from geoie.cli.options import Seed, Threads
+from geoie.cli.options import Ray, Seed, Threads, job_keywords
 from geoie.cli.protocol import splits_visits
 from geoie.cli.source import Source, reads_visits
 
@@ -34,23 +34,26 @@ def reproduce(
     seed: Seed = 0,
     seeds: Annotated[int, Option(min=1, help="Fit with this many seeds, from --seed up.")] = 1,
     threads: Threads = None,
+    ray: Ray = None,
 ) -> None:
     """Repeat the paper's study on these visits, and write its figures and verdicts as HTML."""
     from geoie.evaluation.formats import grid, summary
     from geoie.study import claims, experiment, plan, report
 
     report.check_report(output)
-    study = experiment.reproduce(
-        source.read(),
-        model or plan.STUDIED,
-        trials=trials,
-        seeds=range(seed, seed + seeds),
-        decays=plan.RECIPES if decays else (),
-        ablations=plan.RECIPES if ablations else (),
-        state=state,
-        threads=threads,
-        **protocol,
-    )
+    with job_keywords(ray, threads, batch=True) as jobs:
+        study = experiment.reproduce(
+            source.read(),
+            model or plan.STUDIED,
+            trials=trials,
+            seeds=range(seed, seed + seeds),
+            decays=plan.RECIPES if decays else (),
+            ablations=plan.RECIPES if ablations else (),
+            state=state,
+            threads=threads,
+            **jobs,
+            **protocol,
+        )
     folder = report.write_report(study, output)
     print(grid(summary(study.evaluation)), grid(claims.verdicts(study)), sep="\n\n")
     log.info("Wrote %s, and its figures and results.json in %s.", output, folder)

@@ -1,13 +1,18 @@
 import logging
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from geoie.cli.options import Assignments, Seed, Threads, parse_assignments
+from geoie.cli.options import Assignments, Ray, Seed, Threads, parse_assignments
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError
+
+if TYPE_CHECKING:
+    from geoie.cluster.workers import Workers
+    from geoie.recommending.model import Model
+    from geoie.recommending.world import World
 
 log = logging.getLogger("geoie")
 
@@ -23,6 +28,7 @@ def train(
     assignments: Assignments = None,
     seed: Seed = 0,
     threads: Threads = None,
+    ray: Ray = None,
 ) -> None:
     """Fit a model to visits and save it."""
     from geoie.models import DEFAULT_MODEL, create
@@ -38,9 +44,43 @@ def train(
             raise GeoIEError(f"{tuned} tunes {tuning.start.model}, not {model}. Drop --model.")
         model, settings = tuning.start.model, tuning.settings | settings
     learner = create(model or DEFAULT_MODEL, **{"seed": seed, "threads": threads, **settings})
-    visits = source.read()
-    start = time.perf_counter()
-    learner.fit(visits).save(output)
+    if ray is None:
+        visits = source.read()
+        start = time.perf_counter()
+        learner.fit(visits).save(output)
+    else:
+        start = time.perf_counter()
+        _train_on_cluster(ray, source, learner, output)
     log.info(
         "Trained %s in %.1f s and wrote %s.", learner.name, time.perf_counter() - start, output
     )
+
+
+def _train_on_cluster(address: str, source: Source, learner: "Model", output: Path) -> None:
+    from geoie.cluster import connect
+
+    with connect(address, learner.threads) as workers:
+        from geoie.cluster.training import Trainer, check_spreads
+
+        check_spreads(learner)
+        trainer = Trainer(workers, output.expanduser().with_name(f"{output.name}.checkpoints"))
+        trainer.fit(learner, _read_world(workers, source)).save(output)
+        trainer.clear()
+
+
+def _read_world(workers: "Workers", source: Source) -> "World":
+    from geoie.cluster.reading import parquet_parts, read_world
+    from geoie.data.reading.options import Options
+    from geoie.recommending.world import World
+
+    if len(parquet_parts(source.visits)) < 2 or source.query or source.poi_query:
+        log.info("Reading in this process. A folder of Parquet parts would be read by the cluster.")
+        return World.of(source.read())
+    options = Options(
+        columns=parse_assignments(source.column, "--column"),
+        date_order=source.date_order,
+        decimal=source.decimal,
+        strict=source.strict,
+    )
+    known = source.read_pois() if source.pois else None
+    return read_world(workers, Path(source.visits), options, known)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from geoie.cli.options import Seed, Threads, parse_assignments
+from geoie.cli.options import Ray, Seed, Threads, job_keywords, parse_assignments
 from geoie.cli.protocol import splits_visits
 from geoie.cli.source import Source, reads_visits
 
@@ -31,6 +31,7 @@ def tune(
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,
+    ray: Ray = None,
 ) -> None:
     """Search a model's settings on validation visits, for `geoie train --tuned`."""
     from geoie.evaluation.metrics import MAIN_METRIC
@@ -39,15 +40,17 @@ def tune(
 
     start = create(model or DEFAULT_MODEL, seed=seed, threads=threads)
     path = output or Path(f"{start.name}.json")
-    result = tuning.tune(
-        source.read(),
-        start,
-        trials=trials,
-        seconds=seconds,
-        fixed=parse_assignments(assignments),
-        path=path,
-        **protocol,
-    )
+    with job_keywords(ray, threads, batch=True) as jobs:
+        result = tuning.tune(
+            source.read(),
+            start,
+            trials=trials,
+            seconds=seconds,
+            fixed=parse_assignments(assignments),
+            path=path,
+            **jobs,
+            **protocol,
+        )
     print(
         f"The best of {len(result.trials)} trials of {start.name} has a validation {MAIN_METRIC} "
         f"of {result.best.score:.4f}: {tuning.describe_changes(result.best.changes)}"

@@ -1,0 +1,130 @@
+"""Reading partitioned Parquet as a Ray data set, so that no process holds all the raw rows.
+
+Rows are regrouped by user, and each group is cleaned as `geoie.read` would clean a file of them.
+Only each person's distinct POIs, which the model file holds anyway, reach the driver.
+"""
+
+import logging
+import pickle
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import ray
+
+from geoie.cluster.workers import Workers
+from geoie.data.catalogue import Catalogue
+from geoie.data.histories import Histories
+from geoie.data.reading import read_pois
+from geoie.data.reading.cleaning import clean_visits
+from geoie.data.reading.ids import Coded, encode
+from geoie.data.reading.options import Options
+from geoie.data.reading.roles import assign_roles
+from geoie.data.reading.rows import EXAMPLES
+from geoie.data.reading.sources import Found, _read_parquet, data_files
+from geoie.data.reading.table import LINE
+from geoie.data.report import ReadingReport, Skipped, counted
+from geoie.errors import GeoIEError
+from geoie.recommending.world import World
+
+log = logging.getLogger("geoie")
+STORED_BYTES_A_GROUP = 1 << 27
+Row = dict[str, Any]
+
+
+def parquet_parts(source: str) -> list[Path]:
+    """The files of a folder that holds Parquet alone, or none for any other source."""
+    folder = Path(source).expanduser()
+    files = data_files(folder.resolve()) if "://" not in source and folder.is_dir() else []
+    return files if all(file.suffix.lower() in (".parquet", ".pq") for file in files) else []
+
+
+def read_world(
+    workers: Workers, folder: Path, options: Options, known: Catalogue | None = None
+) -> World:
+    """`known` is a table of POIs. Every node must see the folder under the same path."""
+    folder = folder.expanduser().resolve()
+    files = [file for file in parquet_parts(str(folder)) if file.stat().st_size]
+    stored = sum(file.stat().st_size for file in files)
+    groups = max(workers.count, 2, stored // STORED_BYTES_A_GROUP)
+    _configure_data_sets()
+    table = ray.put(None if known is None else known.table)
+    cleaned = (
+        ray.data.from_items([{"file": str(file)} for file in files])
+        .flat_map(lambda row: _split_by_user(Path(row["file"]), folder, options, groups))
+        .groupby("group", num_partitions=groups)
+        .map_groups(lambda rows: _clean(rows["table"], ray.get(table), options))
+    )
+    pieces = [pickle.loads(row["piece"]) for row in cleaned.iter_rows()]
+    if not pieces:
+        raise GeoIEError(f"{folder} has no rows of data. Check the export.")
+    worlds, reports = zip(*pieces, strict=True)
+    for warning in _summed(reports).warnings():
+        log.warning("%s", warning)
+    world = _joined(worlds, known)
+    visits = counted(world.histories.counts.sum(dtype=np.float64), "visit")
+    log.info("Read %s of %s on the cluster.", visits, counted(len(world.users), "user"))
+    return world
+
+
+def _configure_data_sets() -> None:
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    # The other strategies keep actors, whose cores and memory a small cluster cannot spare.
+    context.shuffle_strategy = ray.data.context.ShuffleStrategy.SORT_SHUFFLE_PULL_BASED
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+
+
+def _split_by_user(file: Path, folder: Path, options: Options, groups: int) -> Iterator[Row]:
+    if not file.exists():
+        raise GeoIEError(f"A worker cannot see {file}. Mount the folder on every node.")
+    with file.open("rb") as opened:
+        table = _read_parquet(opened, file.relative_to(folder).as_posix(), options)
+    ids = ("user", "poi")
+    users = encode(assign_roles(table, ids, ids, options, "--column")[0]["user"])
+    group = np.append((users.labels.hash() % groups).to_numpy(), np.uint64(0))[users.codes]
+    rows = table.rows.with_row_index(LINE, offset=1)
+    for number in np.unique(group).tolist():
+        piece = replace(table, rows=rows.filter(group == number))
+        yield {"group": number, "table": pickle.dumps(piece)}
+
+
+def _clean(pieces: np.ndarray, known: pl.DataFrame | None, options: Options) -> Row:
+    tables = sorted(map(pickle.loads, pieces), key=lambda table: table.label)
+    visits = clean_visits(Found(visits=tables), known, options, ReadingReport())
+    catalogue, histories = visits.catalogue, visits.histories
+    used = np.flatnonzero(histories.visitors(len(catalogue)))
+    histories = histories._replace(pois=np.searchsorted(used, histories.pois).astype(np.int32))
+    world = World(visits.users, Catalogue(catalogue.table[used]), histories, np.zeros(0, np.bool_))
+    return {"piece": np.array([pickle.dumps((world, visits.report))], object)}
+
+
+def _joined(worlds: tuple[World, ...], known: Catalogue | None) -> World:
+    """No user is in two of them. Where they disagree about a POI, each has one vote."""
+    described = read_pois(pl.concat([each.catalogue.table for each in worlds], how="diagonal"))
+    catalogue = described.revised(known)
+    ids = pl.concat([each.users for each in worlds])
+    pois = [Coded(it.catalogue.ids, it.histories.pois).places_in(catalogue.ids) for it in worlds]
+    columns = zip(*(each.histories.entries[1:] for each in worlds), strict=True)
+    starts = np.cumsum(np.concatenate([[0], *(each.histories.lengths for each in worlds)]))
+    numbers = np.arange(len(ids), dtype=np.int32)
+    stacked = Histories(numbers, starts, np.concatenate(pois), *map(np.concatenate, columns))
+    histories = stacked.take(ids.arg_sort().to_numpy().astype(np.int64))._replace(users=numbers)
+    return World(ids.sort(), catalogue, histories, np.zeros(len(catalogue), np.bool_))
+
+
+def _summed(reports: tuple[ReadingReport, ...]) -> ReadingReport:
+    whole = ReadingReport()
+    for report in reports:
+        whole.notes += report.notes
+        for what, count in report.conflicts.items():  # a POI may be in every group
+            whole.conflicts[what] = max(whole.conflicts.get(what, 0), count)
+        for reason, skipped in report.skipped.items():
+            total = whole.skipped.setdefault(reason, Skipped())
+            total.count += skipped.count
+            total.visits += skipped.visits
+            total.examples = (total.examples + skipped.examples)[:EXAMPLES]
+    return whole

@@ -1,0 +1,44 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import geoie
+from geoie.cluster.reading import read_world
+from geoie.data.reading.options import Options
+
+
+@pytest.fixture
+def parts(city, tmp_path):
+    """Each person's visits lie in every file. One file repeats rows of another, and has a flaw."""
+    rows = city.to_frame().sample(fraction=1, shuffle=True, seed=0)
+    flawed = rows.head(1).with_columns(lat=pl.lit(95.0))
+    for day, piece in enumerate([*rows.iter_slices(9000), pl.concat([rows.head(40), flawed])]):
+        (folder := tmp_path / "visits" / f"batch={day}").mkdir(parents=True)
+        piece.write_parquet(folder / "rows.parquet")
+    return tmp_path / "visits"
+
+
+def test_the_command_reads_parts_as_one_machine_does(cli, address, parts, tmp_path):
+    file = tmp_path / "city.geoie"
+    done = cli("train", parts, "--model=geoie", "--set=passes=1", "--ray", address, "-o", file)
+    visits, world = geoie.read(parts), geoie.load(file).world
+    assert "on the cluster" in done.stderr
+    assert f"Skipped {visits.report.skipped['duplicate']}: duplicate" in done.stderr
+    assert "rows.parquet:41 '95.0'" in done.stderr
+    assert world.users.to_list() == visits.users.to_list()
+    assert_frame_equal(world.catalogue.table, visits.catalogue.table)
+    np.testing.assert_equal(world.histories, visits.histories)
+
+
+def test_a_table_of_pois_overrides_the_visits(workers, parts, city):
+    known = geoie.read_pois(city.catalogue.table.with_columns(pl.col("lat") + 1))
+    world, visits = read_world(workers, parts, Options(), known), geoie.read(parts, known)
+    assert_frame_equal(world.catalogue.table, visits.catalogue.table)
+    np.testing.assert_equal(world.histories, visits.histories)
+
+
+def test_a_refusal_in_a_worker_is_one_line(cli, address, parts, tmp_path):
+    done = cli("train", parts, "--strict", "--ray", address, "-o", tmp_path / "m", ok=False)
+    assert done.stderr.splitlines()[-1].endswith("Mend the row, or drop --strict to skip it.")
+    assert len(done.stderr.splitlines()) <= 2
