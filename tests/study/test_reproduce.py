@@ -136,6 +136,9 @@ def test_convergence_and_transport_verdicts():
     found = judged(dict.fromkeys(facts, 0.5), facts)
     assert found["Joint learning converges faster than PL-PRE"] == "failed"
     assert found["Transport hubs have the most influence"] == "held"
+    facts["geoie: pl-pre"] = {"curve": [0.1, 0.1]}
+    found = judged(dict.fromkeys(facts, 0.5), facts)
+    assert found["Joint learning converges faster than PL-PRE"] == "not shown"
     assert not any(map(is_transport, ["Gas Station / Garage", "Business Centre", "Trail"]))
 
 

@@ -1,4 +1,4 @@
-"""A verdict on each of the paper's claims, by rules fixed beforehand."""
+"""A verdict on each of the paper's claims, by rules that the report states."""
 
 import math
 import re
@@ -19,8 +19,9 @@ RULES = (
     f"A claim that some models beat others has {HELD} if each difference in {MAIN_METRIC} is "
     f"significant (paired t-tests, Holm-corrected, 5%), has {FAILED} if any is significant the "
     f"other way, and otherwise is {UNSETTLED}. Convergence counts the passes to {CONVERGED:.0%} of "
-    "the higher of the two best held-out scores. Influence is the mean norm of g over a category "
-    f"of {ENOUGH_POIS} or more POIs; transport categories are known by their English names."
+    "the higher of the two best held-out scores, which both runs must reach. Influence is the "
+    f"mean norm of g over a category of {ENOUGH_POIS} or more POIs; transport categories are known "
+    "by their English names."
 )
 _TRANSPORT = re.compile(
     r"(?i)^stations?$|\b(airport|bus|ferry|metro|rail(way)?|subway|train|tram|transit|transport)\b"
@@ -89,7 +90,9 @@ def _faster(study: Study, recipe: str) -> tuple[str, str]:
         next((done for done, score in enumerate(curve, 1) if score >= goal), math.inf)
         for curve in curves
     )
-    verdict = HELD if joint < fixed else FAILED if joint > fixed else UNSETTLED
+    verdict = HELD if joint < fixed else FAILED
+    if joint == fixed or math.inf in (joint, fixed):  # ending lower is not being slower
+        verdict = UNSETTLED
     passes = f"pl {joint}, pl-pre {fixed}".replace("inf", "never")
     return verdict, f"passes to a held-out nDCG of {goal:.4f}: {passes}"
 

@@ -97,6 +97,7 @@ def _precision_and_recall(study: Study, groups: Mapping[str, Mapping[str, str]])
                 places = np.arange(len(CUTOFFS)) + (place - (len(labels) - 1) / 2) * width
                 axes.bar(places, means, width, yerr=margins, label=name, error_kw={"lw": 0.5})
             axes.set(title=title, xlabel="n", ylabel=f"{metric}@n")
+            axes.set_ylim(bottom=0)
             axes.set_xticks(range(len(CUTOFFS)), map(str, CUTOFFS))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8)
     return figure
@@ -201,7 +202,8 @@ _FIGURES: dict[str, tuple[Callable[[Study], Figure | None], str]] = {
     ),
     "ablations": (
         _ablations,
-        "Ablations, with 95% intervals. With f alone g·h is fixed at 1; symmetric means g = h.",
+        "Ablations, with 95% intervals. No geography holds f constant; f alone holds g·h at 1; "
+        "symmetric means g = h.",
     ),
     "convergence": (_convergence, "Convergence: nDCG on held-out training visits after each pass."),
 }

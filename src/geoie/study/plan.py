@@ -12,7 +12,7 @@ STUDIED = (*RECIPES, *RIVALS, "popular")
 DECAYS = ("pl-pre", "pl", "exp", "hb")
 F_ALONE, SYMMETRIC = "f alone", "symmetric"
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "no geography": {"decay": "none", "taste": True},
+    "no geography": {"decay": "none"},
     "no taste": {"taste": False},
     "with taste": {"taste": True},
     F_ALONE: {"vectors": "fixed"},
