@@ -24,7 +24,7 @@ from geoie.data.reading.ids import Coded, encode
 from geoie.data.reading.options import Options
 from geoie.data.reading.roles import assign_roles
 from geoie.data.reading.rows import EXAMPLES
-from geoie.data.reading.sources import Found, _read_parquet, data_files
+from geoie.data.reading.sources import Found, data_files, read_parquet
 from geoie.data.reading.table import LINE
 from geoie.data.report import ReadingReport, Skipped, counted
 from geoie.errors import GeoIEError
@@ -82,7 +82,7 @@ def _split_by_user(file: Path, folder: Path, options: Options, groups: int) -> I
     if not file.exists():
         raise GeoIEError(f"A worker cannot see {file}. Mount the folder on every node.")
     with file.open("rb") as opened:
-        table = _read_parquet(opened, file.relative_to(folder).as_posix(), options)
+        table = read_parquet(opened, file.relative_to(folder).as_posix(), options)
     ids = ("user", "poi")
     users = encode(assign_roles(table, ids, ids, options, "--column")[0]["user"])
     group = np.append((users.labels.hash() % groups).to_numpy(), np.uint64(0))[users.codes]

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 NOBODY = -1
 NO_TIME = 0
+_CELL_HASH = np.array([0x2545F491, 0x9E3779B97F4A7, 0x5851F42D4C957F2D])
 
 
 class Histories(NamedTuple):
@@ -72,6 +73,13 @@ class Histories(NamedTuple):
 
     def visitors(self, poi_count: int) -> np.ndarray:
         return np.bincount(self.pois, minlength=poi_count)
+
+    def by_cell(self, points: np.ndarray, cell_km: float) -> np.ndarray:
+        """A number for each entry, shared by one person's POIs within one cell of a grid."""
+        cells = (np.floor(points / cell_km).astype(np.int64) * _CELL_HASH).sum(axis=1)
+        return np.unique(
+            cells[self.pois] + (self.rows.astype(np.int64) << 32), return_inverse=True
+        )[1]
 
     def part(self, rows: slice) -> "Histories":
         """Consecutive rows, sharing memory with these."""

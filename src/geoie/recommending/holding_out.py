@@ -6,8 +6,8 @@ from geoie.data.histories import Histories
 
 # Without times, POIs in one cell are taken to have been found on one outing, mostly. Hiding only
 # a part of an outing would teach that people go next door to where they have been.
-OUTING_KM, ON_AN_OUTING = 1.0, 0.75
-_CELL_HASH = np.array([0x2545F491, 0x9E3779B97F4A7, 0x5851F42D4C957F2D])
+# A log in which nobody returns is one of reviews or favourites, which come less in outings.
+OUTING_KM, OUTING_KM_WITHOUT_RETURNS, ON_AN_OUTING = 1.0, 0.2, 0.75
 
 
 def hold_out(
@@ -38,8 +38,9 @@ def _imagined_times(
     histories: Histories, points: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """From 0 to 1. Each visit falls at a random moment, so a POI visited often was found early."""
-    cells = (np.floor(points / OUTING_KM).astype(np.int64) * _CELL_HASH).sum(axis=1)
-    outings = np.unique(cells[histories.pois] + histories.rows, return_inverse=True)[1]
+    returns = np.count_nonzero(histories.counts > 1) > 0.05 * len(histories.counts)
+    cell_km = OUTING_KM if returns else OUTING_KM_WITHOUT_RETURNS
+    outings = histories.by_cell(points, cell_km)
     together, alone, choice = rng.random((3, len(outings)))
     moments = np.where(choice < ON_AN_OUTING, together[outings], alone)
     return 1 - moments ** (1 / np.maximum(histories.counts, 1))

@@ -181,7 +181,7 @@ class _Finder:
         storage = storage_of(options.format) if options.format else _storage(start, path)
         if storage == "parquet":
             with path.open("rb") as file:
-                return [_read_parquet(file, label, options)]
+                return [read_parquet(file, label, options)]
         check_size(label, path.stat().st_size, path.stat().st_size)
         if storage == "xlsx":
             return read_workbook(path, label, options)
@@ -207,7 +207,7 @@ def _storage(start: bytes, path: Path) -> str:
     return "text"
 
 
-def _read_parquet(file: BinaryIO, label: str, options: Options) -> Table:
+def read_parquet(file: BinaryIO, label: str, options: Options) -> Table:
     """Folders named `key=value` give their files a column, as Hive and Spark write them."""
     keys = dict(part.split("=", 1) for part in label.split("/")[:-1] if "=" in part)
     try:

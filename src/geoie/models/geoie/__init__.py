@@ -55,7 +55,7 @@ class GeoIE(Explaining):
         return self.fitted.top(histories, k, sieve)
 
     def top_for_travellers(self, histories: Histories, k: int, sieve: Sieve) -> Top:
-        return self.fitted.abroad.top(histories, k, sieve)
+        return self.abroad.top(histories, k, sieve)
 
 
 class PaperGeoIE(GeoIE):

@@ -32,12 +32,16 @@ from geoie.runtime.lanes import (
     aligned_zeros,
     claim,
     exp2,
+    fill,
+    fma,
     load,
     log2,
     maximum,
     padded,
     prefetch,
     store,
+    total,
+    where_above,
 )
 from geoie.runtime.random import below, stream
 
@@ -60,6 +64,7 @@ class Lesson(NamedTuple):
     softmax: bool = True  # equation 5, or else the paper's stand-in, equation 6
     for_vectors: bool = True
     for_decay: bool = False
+    hindsight: float = 1.0  # the factor on a source that was found after its target
     negligible: float = 1e-3  # a negative with less gradient than this is left out of the step
 
     @classmethod
@@ -93,13 +98,14 @@ class Desk(NamedTuple):
     offsets: np.ndarray  # a target's weight, or the log of a negative's expected draws
     shares: np.ndarray  # what restores the history's whole weight without the column itself
     errors: np.ndarray  # the objective's slope by each score
+    found: np.ndarray  # when each target was first visited; the sources' times end `line`
 
     @classmethod
     def sized(cls, sources: int, columns: int, width: int) -> "Desk":
         room, columns = padded(sources + TILE) | WIDTH, padded(columns) + WIDTH
-        matrices = [(LINE, room), (columns, room), (columns, room), (columns, width)]
+        matrices = [(LINE + 1, room), (columns, room), (columns, room), (columns, width)]
         line, near, bent, pulls = (aligned_zeros(*shape) for shape in matrices)
-        return cls(line, near, bent, pulls, np.zeros(room, np.int32), *aligned_zeros(4, columns))
+        return cls(line, near, bent, pulls, np.zeros(room, np.int32), *aligned_zeros(5, columns))
 
 
 @kernel
@@ -123,7 +129,7 @@ def differentiate(
         columns = out.target_pois[job[TARGET_SLOT] : job[TARGET_SLOT] + count]
         user = np.int64(lesson.history.users[job[ROW]])
         pulls = out.targets[job[TARGET_SLOT] :]
-        _forward(model, user, sources, columns, targets, lesson.masses[job[ROW]], desk, pulls)
+        _forward(model, user, sources, columns, targets, lesson, job[ROW], desk, pulls)
         for place in range(OUTCOME):
             outcome[place] = 0
         if lesson.softmax:
@@ -154,11 +160,13 @@ def _choose(
     state, row, columns = stream(job[STREAM], 0), job[ROW], slots[job[TARGET_SLOT] :]
     start, end = lesson.history.starts[row], lesson.history.starts[row + 1]
     visited, length = lesson.history.pois[start:end], len(sources)
+    origin = lesson.history.first_times[start]
     for place in range(length):  # one from each stretch of the history, which is all if it fits
         low, high = place * len(visited) // length, (place + 1) * len(visited) // length
         state, offset = below(state, high - low)
         sources[place] = visited[low + offset]
         desk.line[WEIGHT, place] = lesson.history_weights[start + low + offset] * (high - low)
+        desk.line[LINE, place] = lesson.history.first_times[start + low + offset] - origin
         desk.anchors[place] = urn.places[sources[place]]
         for part in range(0, model.influence.shape[1], WIDTH):
             prefetch(model.influence, sources[place] * model.influence.shape[1] + part)
@@ -168,6 +176,7 @@ def _choose(
     for entry in range(first, last, job[PIECES]):
         columns[targets] = lesson.wanted.pois[entry]
         desk.offsets[targets] = lesson.wanted_weights[entry]
+        desk.found[targets] = lesson.wanted.first_times[entry] - origin
         targets += 1
 
     count, sizes = targets, len(NEIGHBOURHOOD_BITS)
@@ -195,29 +204,40 @@ def _forward(
     sources: np.ndarray,
     columns: np.ndarray,
     targets: int,
-    mass: float,
+    lesson: Lesson,
+    row: int,
     desk: Desk,
     pulls: np.ndarray,
 ) -> None:
     lay_out(model.spots, sources, desk.line)
     nearness(model, desk.line, len(sources), columns, desk.near)
-    whole = 0.0
-    for place in range(len(sources)):
-        whole += desk.line[WEIGHT, place]
-    # A target is left out of its own history: at distance 0 from itself it gives the label away.
-    place = 0
+    room, place = desk.near.shape[1], 0
     for column in range(len(columns)):
-        others = whole
+        found, itself = np.float32(np.inf), 0.0
         if column < targets:
+            # Left in its own history, at distance 0 from itself, a target gives the label away.
             while place + 1 < len(sources) and sources[place] < columns[column]:
                 place += 1
             if sources[place] == columns[column]:
-                desk.near[column, place] = 0
-                others -= desk.line[WEIGHT, place]
-        desk.shares[column] = mass / others if others > 0 else 0
+                desk.near[column, place], itself = 0, desk.line[WEIGHT, place]
+            found = desk.found[column]
+        if column <= targets:  # all negatives have the same share
+            weights = fill(0.0)
+            for start in range(0, len(sources), WIDTH):
+                factors = where_above(
+                    load(desk.line, LINE * room + start), found, lesson.hindsight, 1.0
+                )
+                weights = fma(load(desk.line, WEIGHT * room + start), factors, weights)
+            others = total(weights) - itself
+            desk.shares[column] = lesson.masses[row] / others if others > 0 else 0
+        else:
+            desk.shares[column] = desk.shares[targets]
         for start in range(0, len(sources), WIDTH):
-            at = column * desk.near.shape[1] + start
-            store(desk.near, at, load(desk.near, at) * desk.shares[column])
+            factors = where_above(
+                load(desk.line, LINE * room + start), found, lesson.hindsight, 1.0
+            )
+            at = column * room + start
+            store(desk.near, at, load(desk.near, at) * factors * desk.shares[column])
     pull(model, user, sources, desk.near, len(columns), pulls)
     for column in range(len(columns)):
         desk.scores[column] = score_of(model, pulls, column, columns[column])

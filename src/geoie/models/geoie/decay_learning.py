@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoie.geo.decay import Decay
+from geoie.geo.decay import FLOOR_KM, Decay
 from geoie.models.geoie.settings import Variant
 from geoie.models.parts.power_law import fit_power_law
 from geoie.recommending.world import World
@@ -18,16 +18,21 @@ LEARNED = {
 # Rate and shift are stepped as logarithms: they keep their signs, and suit a city or a continent.
 _LOWEST = np.array([-7.0, -3.0, -16.0, -7.0])
 _HIGHEST = np.array([7.0, 0.0, 1.0, 10.0])
+FIRST_RATE = -1e-3
 _STRIDES = np.array([1.0, 0.2, 4.0, 3.0])
 
 
 def starting_decay(variant: Variant, scale: float, power: float, world: World, seed: int) -> Decay:
-    """About `scale` at 1 km."""
+    """About `scale` · x^`power`."""
     if variant == "pl-pre":
-        return Decay(scale, fit_power_law(world.histories, world.catalogue.points, seed)[0])
+        # A fitted power can be steep, so it starts level with the others at its highest point.
+        fitted = fit_power_law(world.histories, world.catalogue.points, seed)[0]
+        return Decay(scale * FLOOR_KM ** (power - fitted), fitted)
     if variant == "hb":
         return Decay(scale * 6, -1.0, 0.0, 5.0)
-    return Decay(scale, 0.0 if variant == "none" else power, -1e-3 if variant == "exp" else 0.0)
+    return Decay(
+        scale, 0.0 if variant == "none" else power, FIRST_RATE if variant == "exp" else 0.0
+    )
 
 
 class DecayLearner:

@@ -1,5 +1,6 @@
 """What a GeoIE model can say of itself: why a POI is listed, and where visitors flow."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,10 @@ class Explaining(Model):
     @property
     def fitted(self) -> "Fitted":
         raise NotImplementedError
+
+    @cached_property
+    def abroad(self) -> "Fitted":
+        return self.fitted.abroad(self.world)
 
     def decay(self, km: ArrayLike) -> np.ndarray:
         """The learned f at these distances."""
@@ -50,7 +55,7 @@ class Explaining(Model):
         history, catalogue = self.world.histories_for(query), self.world.catalogue
         target = catalogue.row(str(poi))
         travelling = self.world.sieve.narrowed(query, catalogue).travellers(history)[0]
-        fitted = self.fitted.abroad if travelling else self.fitted
+        fitted = self.abroad if travelling else self.fitted
         details = catalogue.table[history.pois]
         visits = details.select(
             pl.lit("visit").alias("part"),

@@ -15,10 +15,19 @@ from geoie.models.geoie.search import Searcher
 from geoie.models.geoie.weights import Emphasis
 from geoie.recommending.model import Arrays
 from geoie.recommending.model_file import prefixed, under
-from geoie.recommending.sieve import Sieve
+from geoie.recommending.sieve import TRAVEL_KM, Sieve
 from geoie.recommending.top import Top
+from geoie.recommending.world import World
 
-ABROAD_KM, ABROAD_POPULARITY = 30.0, np.float32(1.5)
+ABROAD_SCALE = 1.0
+
+
+def short_stay_popularity(world: World) -> np.ndarray:
+    """A visitor counts less the more POIs they know in the area."""
+    histories = world.histories
+    stays = histories.by_cell(world.catalogue.points, TRAVEL_KM)
+    votes = np.bincount(histories.pois, np.bincount(stays)[stays] ** -0.5, len(world.catalogue))
+    return np.log(votes + 0.05).astype(np.float32)
 
 
 class Fitted:
@@ -44,12 +53,16 @@ class Fitted:
     def searcher(self) -> Searcher:
         return Searcher(self.parameters, Index.of(self.parameters, self.tree))
 
-    @cached_property
-    def abroad(self) -> "Fitted":
-        """For somebody far from all their visits, where f would let no taste through. It takes
-        every visit as equally far, and leans more on what is popular."""
-        model = self.parameters._replace(popularity=self.parameters.popularity * ABROAD_POPULARITY)
-        return Fitted(model, Decay(float(self.decay(ABROAD_KM))), self.emphasis, self.tree)
+    def abroad(self, world: World) -> "Fitted":
+        """For somebody far from all their visits, where f would let no taste through.
+
+        Every visit counts as equally far. The first term of g · h says how locals like a POI, so
+        it is cancelled, and popularity among short-stay visitors takes its place.
+        """
+        model = self.parameters
+        locals_like = ABROAD_SCALE * model.influence[:, 0].mean() * model.targets[:, 0]
+        model = model._replace(popularity=short_stay_popularity(world) - locals_like)
+        return Fitted(model, Decay(ABROAD_SCALE), self.emphasis._replace(length=0.0), self.tree)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitted, (self.parameters, self.decay, self.emphasis, self.tree)

@@ -23,6 +23,7 @@ from geoie.runtime.threads import slices, spread
 # All were chosen on validation visits of five public data sets. docs/geoie.md says what each does.
 HISTORY_EMPHASIS = Emphasis(repeats=0.75, recency=1.4, length=0.2)
 TARGET_EMPHASIS = Emphasis(repeats=0.7, recency=0.7, length=0.9)
+HINDSIGHT = 0.5
 POPULARITY = 0.5
 PRIOR_LEAD, NOISE, TIE = 0.85, 0.03, 0.65
 FIRST_SCALE, FIRST_POWER, FIRST_SQUARES = 6.0, -0.18, 0.2
@@ -43,7 +44,7 @@ def popularity_offsets(visitors: np.ndarray) -> np.ndarray:
 def lesson_of(history: Histories, wanted: Histories) -> Lesson:
     weights = TARGET_EMPHASIS.weights(wanted)
     weights *= len(weights) / max(weights.sum(dtype=np.float64), 1e-30)
-    return Lesson.of(history, HISTORY_EMPHASIS, wanted, weights)
+    return Lesson.of(history, HISTORY_EMPHASIS, wanted, weights)._replace(hindsight=HINDSIGHT)
 
 
 def first_decay(world: World, settings: GeoIESettings, seed: int) -> Decay:

@@ -52,14 +52,15 @@ def grow(examples: Examples, settings: RankerSettings, seed: int) -> Forest:
 
 
 def gain(forest: Forest, examples: Examples) -> float:
-    """The trees' nDCG over whole lists, as a multiple of GeoIE's."""
+    """How many times higher the hidden POIs rank than under GeoIE, as a geometric mean.
+
+    On a few hundred people this is far steadier than nDCG, which a few first places decide.
+    """
     lists = np.repeat(np.arange(len(examples.sizes)), examples.sizes)
-    places = np.arange(len(lists)) - (np.cumsum(examples.sizes) - examples.sizes)[lists]
-    discounts = 1 / np.log2(places + 2)
+    ranks = 1 + np.arange(len(lists)) - (np.cumsum(examples.sizes) - examples.sizes)[lists]
 
-    def found(scores: np.ndarray) -> np.ndarray:
-        return np.bincount(lists, examples.hit[np.lexsort((-scores, lists))] * discounts)
+    def depth(scores: np.ndarray) -> float:
+        return np.log(2 + ranks[examples.hit[np.lexsort((-scores, lists))]]).mean()
 
-    ideal = found(examples.hit.astype(np.float32))
     ours, plain = second_stage(forest, examples.features), examples.features[:, GEOIE]
-    return float((found(ours) / ideal).sum() / (found(plain) / ideal).sum())
+    return float(np.exp(depth(plain) - depth(ours)))

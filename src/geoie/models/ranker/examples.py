@@ -16,7 +16,8 @@ from geoie.recommending.top import NO_POI
 from geoie.recommending.world import World
 from geoie.runtime.threads import slices
 
-HELD_SHARE, LATEST_SHARE = 0.15, 0.1
+HELD_SHARE = 0.15
+FINAL_STRETCH, FADED = 0.15, 0.5
 MOST_LISTS = 24_000
 CHECKED_ONE_IN = 6
 # The share of misses kept, where a list is for learning. A softmax ranks the same without the rest.
@@ -46,29 +47,40 @@ class Examples(NamedTuple):
 def hidings(world: World, folds: int, seed: int) -> Iterator[tuple[World, Histories]]:
     """For each fold, the world as it was, and the POIs that people then went on to find.
 
-    With times, the second fold is cut at one date, as a log is in service. The others are cut
-    person by person, which also covers people who have been away for a while.
+    A cut at one date asks where people go after a live log ends. A cut at each person's own asks
+    where they go straight after their last visit. Where both can be asked, folds take turns.
     """
-    histories, points = world.histories, world.catalogue.points
-    later, turn = np.zeros(len(histories.pois), np.bool_), 0
+    histories, points, times = world.histories, world.catalogue.points, world.histories.first_times
+    live = ends_at_one_date(histories)
     for fold in range(folds):
-        if histories.timed and fold == 1:
-            date = np.quantile(histories.first_times, 1 - LATEST_SHARE, method="lower")
-            gone = hidden = histories.first_times > date
+        date, turn = None, fold // 2 if live else fold
+        if live and fold % 2 == 0:
+            start = 1 - HELD_SHARE * (turn + 1)
+            date, end = np.quantile(times, [start, min(start + HELD_SHARE, 1)], method="lower")
+            gone, hidden = times > date, (date < times) & (times <= end)
         elif histories.timed:
-            hidden = hold_out(histories, points, HELD_SHARE, seed, turn)
-            gone = later = later | hidden
-            turn += 1
+            cuts = [hold_out(histories, points, HELD_SHARE, seed, each) for each in range(turn + 1)]
+            gone, hidden = np.any(cuts, axis=0), cuts[-1]
         else:
             gone = hidden = hold_out(histories, points, HELD_SHARE, seed + fold)
-        yield replace(world, histories=_before(histories, gone)), histories.where(hidden)
+        yield replace(world, histories=_before(histories, gone, date)), histories.where(hidden)
 
 
-def _before(histories: Histories, gone: np.ndarray) -> Histories:
-    """Without those POIs, and without the returns that came after the first of them."""
+def ends_at_one_date(histories: Histories) -> bool:
+    """A live log is as busy at its end as before. One that fades out was cut person by person."""
+    if not histories.timed:
+        return False
+    middle, end = np.quantile(histories.last_times, [0.5, 0.999])
+    edges = end - (end - middle) * np.array([1, FINAL_STRETCH, 0])
+    before, final = np.histogram(histories.first_times, edges)[0]
+    return bool(end > middle and final / FINAL_STRETCH > FADED * before / (1 - FINAL_STRETCH))
+
+
+def _before(histories: Histories, gone: np.ndarray, date: int | None) -> Histories:
+    """Without those POIs, and without the returns that came after the date or the first of them."""
     if not histories.timed:
         return histories.where(~gone)
-    cut = np.full(histories.size, np.iinfo(np.int64).max)
+    cut = np.full(histories.size, np.iinfo(np.int64).max if date is None else date)
     np.minimum.at(cut, histories.rows[gone], histories.first_times[gone])
     kept = histories.where(~gone)
     # Only a POI's first and last visits are known, so those between are taken as evenly spread.

@@ -37,9 +37,10 @@ def train_second_stage(
     quick = settings.model_copy(update={"check": False, "passes": passes, "penalty": penalty})
     folds = min(settings.folds, 2) if len(world.users) > MOST_LISTS else settings.folds
     parts: list[Examples] = []
+    most = MOST_LISTS // folds
     with progress("Training the second stage", folds + 1) as advance:
         for fold, (earlier, hidden) in enumerate(hidings(world, folds, seed)):
-            fitted, most = fit_geoie(earlier, quick, seed + fold)[0], MOST_LISTS // folds
+            fitted = fit_geoie(earlier, quick, seed + fold)[0]
             parts += examples_of(earlier, fitted, hidden, most, seed + fold, map_blocks)
             advance(1)
         if sum(len(part.sizes) for part in parts) < FEWEST_LISTS:

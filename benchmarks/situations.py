@@ -1,0 +1,163 @@
+"""The default model for new users, travellers, updates and a split at one date.
+
+python benchmarks/situations.py VISITS... [--only NAME] [--validation]
+
+With --validation the test visits are dropped, and the same is done inside the rest.
+"""
+
+import argparse
+import copy
+import time
+from pathlib import Path
+
+import numpy as np
+
+import geoie
+from geoie.data.visits import TEST
+from geoie.evaluation.splits import Protocol, dense_core, split_visits
+from geoie.geo.sphere import distance_km
+from geoie.recommending.quality import mean_ndcg
+from geoie.recommending.sieve import TRAVEL_KM
+
+K = 10
+AREA_KM = 25
+MOST_CASES = 1500
+
+
+def cut(visits, protocol, validation):
+    parts = split_visits(visits, protocol)
+    last = TEST - validation
+    return parts.where(parts.part < last), parts.where(parts.part == last)
+
+
+def unvisited(later, earlier):
+    def keys(histories):
+        return histories.rows.astype(np.int64) << 32 | histories.pois
+
+    return later.histories.where(~np.isin(keys(later.histories), keys(earlier.histories)))
+
+
+def list_ndcg(model, wanted, **query):
+    listed = model.answer(geoie.Query(k=K, **query)).top.pois[0]
+    gains = 1 / np.log2(np.arange(2, K + 2))
+    return gains[np.isin(listed, wanted)].sum() / gains[: len(wanted)].sum()
+
+
+def area_around(catalogue, poi):
+    """A point 0.02° off, so that the question does not give the answer away."""
+    return {"near": (catalogue.lat[poi] - 0.02, catalogue.lon[poi]), "within_km": AREA_KM}
+
+
+def versus_popular(name, scores):
+    ours, popular = np.mean(scores, axis=0)
+    return f"{name} ({len(scores)} cases) | {ours:.4f} | popular nearby {popular:.4f} | {ours / popular:.2f}"
+
+
+def new_users(visits, validation):
+    """A fifth of the users are left out. Each gives their first POIs, and the rest are wanted."""
+    known = cut(visits, Protocol(), validation)[0]
+    rng, catalogue, histories = np.random.default_rng(0), known.catalogue, known.histories
+    left_out = np.flatnonzero(rng.random(histories.size) < 0.2)
+    model = geoie.create().fit(known.where(~np.isin(known.user, left_out)))
+    for given in (3, 10):
+        scores = []
+        for user in left_out[histories.lengths[left_out] > given][:MOST_CASES]:
+            own = histories.part(slice(user, user + 1))
+            pois = own.pois[np.lexsort((rng.random(len(own.pois)), own.first_times))]
+            ids, wanted = catalogue.ids.gather(pois[:given]).to_list(), pois[given:]
+            points = catalogue.points[pois[:given]]
+            central = pois[distance_km(points[:, None], points).sum(axis=1).argmin()]
+            nearby = {"visited": [], "exclude": ids, **area_around(catalogue, central)}
+            scores.append(
+                [list_ndcg(model, wanted, visited=ids), list_ndcg(model, wanted, **nearby)]
+            )
+        yield versus_popular(f"new user, {given} visits", scores)
+
+
+def travellers(visits, validation):
+    earlier, later = cut(visits, Protocol(), validation)
+    catalogue, truth, trips = earlier.catalogue, unvisited(later, earlier), []
+    for user in np.flatnonzero((truth.lengths > 0) & (earlier.histories.lengths > 0)):
+        been, went = (each.part(slice(user, user + 1)).pois for each in (earlier.histories, truth))
+        points = catalogue.points[went]
+        far = distance_km(points[:, None], catalogue.points[been]).min(axis=1) > TRAVEL_KM
+        if far.any():
+            there = far & (distance_km(points, points[far][0]) < AREA_KM)
+            trips.append(
+                (earlier.users[int(user)], went[there], area_around(catalogue, went[far][0]))
+            )
+    if len(trips) >= 50:
+        model = geoie.create().fit(earlier)
+        people = [
+            ({"users": user, **area}, {"visited": [], **area}, wanted)
+            for user, wanted, area in trips
+        ]
+        scores = [[list_ndcg(model, wanted, **who) for who in both] for *both, wanted in people]
+        yield versus_popular("traveller", scores)
+
+
+def updating(visits, validation):
+    """The last 5% by date, or a random 5% without times."""
+    known, later = cut(visits, Protocol(), validation)
+    order = np.random.default_rng(0).random(len(known)) if known.time is None else known.time
+    last, truth = order > np.quantile(order, 0.95), unvisited(later, known)
+    updated = geoie.create().fit(known.where(~last))
+    fresh = known.where(last).compact()
+    copy.copy(updated).update(fresh)  # loads the kernels
+    start = time.perf_counter()
+    updated.update(fresh)
+    middle = time.perf_counter()
+    refitted = geoie.create().fit(known)
+    share = (middle - start) / (time.perf_counter() - middle)
+    ours, full = (mean_ndcg(m.answer(geoie.Query()).top.pois, truth) for m in (updated, refitted))
+    yield f"update, in {share:.1%} of a refit's time | {ours:.4f} | refit {full:.4f} | {ours / full:.3f}"
+
+
+def one_date(visits, validation):
+    """Nothing after the date is known to any model. The peers are tuned on the weeks before it."""
+    if visits.time is None:
+        return
+    if validation:
+        visits = cut(visits, Protocol(split="date"), False)[0]
+    earlier, later = cut(visits, Protocol(split="date"), False)
+    truth = unvisited(later, earlier)
+    truth = truth.where(earlier.histories.lengths[truth.rows] > 0)
+
+    def quality(name, **settings):
+        model = geoie.create(name, **settings).fit(earlier)
+        return mean_ndcg(model.answer(geoie.Query()).top.pois, truth)
+
+    peers = {
+        name: quality(name, **geoie.tune(visits, name, trials=12, split="date").settings)
+        for name in ("rp3beta", "ease", "ials")
+    }
+    best = max(peers, key=peers.get)
+    for name in ("ranker", "geoie"):
+        ours = quality(name)
+        yield f"one date, {name} | {ours:.4f} | {best} {peers[best]:.4f} | {ours / peers[best]:.2f}"
+
+
+SITUATIONS = {each.__name__: each for each in (new_users, travellers, updating, one_date)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("visits", nargs="+", type=Path)
+    parser.add_argument("--only", choices=SITUATIONS, action="append")
+    parser.add_argument("--validation", action="store_true")
+    parser.add_argument(
+        "--core", type=int, default=0, help="the fewest POIs a user, and the reverse"
+    )
+    given = parser.parse_args()
+    print("| Data | Situation | nDCG@10 | Against | Ratio |\n|---|---|---|---|---|")
+    for path in given.visits:
+        visits = geoie.read(path)
+        if given.core:
+            visits = dense_core(visits, given.core, given.core)
+        for name in given.only or SITUATIONS:
+            for row in SITUATIONS[name](visits, given.validation):
+                print(f"| {path.name} | {row} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

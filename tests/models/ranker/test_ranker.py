@@ -1,0 +1,150 @@
+import logging
+
+import lightgbm
+import numpy as np
+import polars as pl
+import pytest
+
+import geoie
+from geoie.geo.sphere import distance_km
+from geoie.models.ranker import training
+from geoie.models.ranker.examples import hidings
+from geoie.models.ranker.features import FEATURES
+from geoie.models.ranker.forest import Forest
+
+
+@pytest.fixture(scope="module")
+def city():
+    return geoie.synthetic_city(users=700, pois=700)
+
+
+@pytest.fixture(scope="module")
+def model(city):
+    model = geoie.create().fit(city)
+    assert model.facts["second_stage"] == "used"
+    return model
+
+
+def test_it_beats_plain_geoie_on_later_visits(city):
+    from geoie.recommending.quality import mean_ndcg
+
+    late = city.time > np.quantile(city.time, 0.8)
+    earlier, truth = city.where(~late), city.where(late).histories
+    ranker, plain = (
+        mean_ndcg(geoie.create(name).fit(earlier).answer(geoie.Query()).top.pois, truth)
+        for name in ("ranker", "geoie")
+    )
+    assert ranker > plain
+
+
+def test_the_forest_predicts_as_lightgbm_does():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3000, 5)).round(1).astype(np.float32)
+    columns, labels = np.array([0, 2, 4]), np.sin(rows[:, 0]) * rows[:, 4] + rows[:, 2]
+    parameters = {"max_depth": 4, "num_leaves": 9, "use_missing": False, "verbose": -1}
+    booster = lightgbm.train(parameters, lightgbm.Dataset(rows[:, columns], labels), 30)
+    ours = Forest.of(booster, 4, columns).predict(rows)
+    np.testing.assert_allclose(ours, booster.predict(rows[:, columns]), atol=1e-5)
+
+
+def test_features_against_their_definitions(model):
+    world, user = model.world, 11
+    history = world.histories.part(slice(user, user + 1))
+    pois, features = (each[0] for each in model.first_stage.propose(history, 10, world.sieve))
+    assert len(set(pois)) == len(pois)
+    visits = world.histories.matrix(len(world.catalogue)).toarray()
+    visitors, weights = visits.sum(axis=0), model.fitted.weights(history)
+    cosine = visits @ visits[user] / np.sqrt(visits.sum(axis=1) * visits[user].sum())
+    cosine[user] = 0
+    km = distance_km(world.catalogue.points[history.pois, None], world.catalogue.points[pois])
+    shared = visits[:, history.pois].T @ visits[:, pois]
+    codes = world.catalogue.category_codes
+    literal = {
+        "geoie": model.fitted.score(history, pois[None])[0],
+        "visitors": visitors[pois],
+        "length": len(history.pois),
+        "cosine_2": cosine**2 @ visits[:, pois] / (cosine**2).sum(),
+        "closest": (cosine[:, None] * visits[:, pois]).max(axis=0),
+        "pair_follow": (shared / (visitors[history.pois, None] + 3)).max(axis=0),
+        "nearest": km.min(axis=0),
+        "density_1.0": weights @ (1 / (1 + km**2)) / weights.sum(),
+        "same_category": weights @ (codes[history.pois, None] == codes[pois]) / weights.sum(),
+    }
+    for name, expected in literal.items():
+        np.testing.assert_allclose(
+            features[:, FEATURES.index(name)], expected, 1e-3, 1e-6, err_msg=name
+        )
+
+
+def test_a_fold_holds_nothing_from_after_its_cut(model):
+    for earlier, hidden in hidings(model.world, 3, seed=0):
+        past, cuts = earlier.histories, np.full(hidden.size, np.iinfo(np.int64).max)
+        np.minimum.at(cuts, hidden.rows, hidden.first_times)
+        assert len(hidden.pois) > 100
+        assert (past.last_times <= cuts[past.rows]).all()
+
+
+@pytest.mark.parametrize("person", [{"user": "u007"}, {"visited": ["p001", "p300"]}])
+def test_a_poi_has_one_score_under_any_filter_and_in_its_explanation(model, person):
+    ask = {"users": person.get("user"), "visited": person.get("visited")}
+    best = model.recommend(**ask).row(0, named=True)
+    narrow = model.recommend(
+        **ask, near=(best["lat"], best["lon"]), within_km=0.5, category=best["category"]
+    )
+    assert narrow.filter(poi=best["poi"])["score"].item() == pytest.approx(best["score"])
+    shares = model.explain(best["poi"], **person)
+    assert shares["part"][-1] == "ranker"
+    assert shares["share"].sum() == pytest.approx(best["score"], abs=1e-4)
+
+
+def test_long_lists_are_full(model):
+    assert model.recommend("u001", k=400)["poi"].n_unique() == 400
+
+
+def test_the_same_file_for_any_threads_and_row_order(city, model, tmp_path):
+    shuffled = geoie.read(city.to_frame().sample(fraction=1, shuffle=True, seed=1), city.catalogue)
+    geoie.create(threads=1).fit(shuffled).save(tmp_path / "one")
+    model.save(tmp_path / "all")
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "all").read_bytes()
+    assert geoie.load(tmp_path / "one").recommend().equals(model.recommend())
+
+
+@pytest.mark.parametrize("reason", ["too few", "did not improve"])
+def test_it_keeps_plain_geoie_and_says_so(city, reason, monkeypatch, caplog):
+    if reason == "too few":
+        city = city.where(city.user < 60)
+    else:
+        grow = training.grow
+        backwards = lambda *given: (trees := grow(*given))._replace(leaves=-trees.leaves)  # noqa: E731
+        monkeypatch.setattr(training, "grow", backwards)
+    with caplog.at_level(logging.INFO, "geoie"):
+        model = geoie.create(passes=4, folds=1).fit(city)
+    assert reason in caplog.text
+    assert reason in model.facts["second_stage"]
+    assert model.recommend().equals(geoie.GeoIE(passes=4).fit(city).recommend())
+
+
+def test_an_answer_for_every_case(city):
+    first = city.catalogue.table.row(0, named=True)
+    new = pl.DataFrame([{**first, "poi": "opening"}])
+    abroad = city.catalogue.table.with_columns(pl.col("poi") + "x", pl.col("lon") + 60)
+    rows = city.to_frame()
+    commuters = rows.filter(pl.col("user") < "u350").with_columns(
+        pl.col("poi") + "x", pl.col("lon") + 60
+    )
+    pois = pl.concat([city.catalogue.table, new, abroad])
+    model = geoie.create().fit(geoie.read(pl.concat([rows, commuters]), pois))
+    here, there = (first["lat"], first["lon"]), (first["lat"], first["lon"] + 60)
+    answers = {
+        "known-user": model.recommend("u001"),
+        "new-user": model.recommend(visited=["p001", "p002"]),
+        "fresh-visits": model.recommend("u001", visited=model.recommend("u001")["poi"][:1]),
+        "popular": model.recommend(visited=[], near=here),
+        "traveller": model.recommend("u600", near=there),
+    }
+    for path, lists in answers.items():
+        assert lists["path"].to_list() == [path] * 10
+    assert answers["known-user"]["poi"][0] not in answers["fresh-visits"]["poi"]
+    assert not model.recommend("u601", near=there)["poi"].equals(answers["traveller"]["poi"])
+    close_by = model.recommend("u001", near=here, within_km=0.3, category=first["category"])
+    assert close_by.filter(poi="opening")["path"].item() == "new-poi"
