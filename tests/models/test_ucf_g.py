@@ -7,7 +7,7 @@ from models.literal import bare_scores, counts, distances, scores, town, visits_
 from numpy.testing import assert_allclose
 
 import geoie
-from geoie.models.parts import power_law
+from geoie.models.parts import power_law as fitting
 
 
 def power_law(visited, km, bin_km):
@@ -58,7 +58,7 @@ def test_a_long_history_does_not_underflow():
 def test_sampled_pairs_give_about_the_same_power(monkeypatch):
     visits = town(users=3, pois=900, visits=1500)
     exact = geoie.create("ucf-g").fit(visits).facts["power"]
-    monkeypatch.setattr(power_law, "LONGEST_HISTORY", 250)
+    monkeypatch.setattr(fitting, "LONGEST_HISTORY", 250)
     sampled = geoie.create("ucf-g").fit(visits).facts["power"]
     assert sampled != exact
     assert sampled == pytest.approx(exact, rel=0.2)

@@ -8,7 +8,7 @@ from geoie.geo.nearness import to_spots
 from geoie.geo.sphere import EARTH_RADIUS_KM
 from geoie.runtime.compiling import kernel
 
-LEAF_SIZE = 64
+LEAF_SIZE = 24
 # No cut leaves a side with less than this share, which bounds the depth.
 _LEAST_SHARE = 1 / 64
 

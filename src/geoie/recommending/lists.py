@@ -8,6 +8,7 @@ import polars as pl
 from geoie.geo.sphere import distance_km
 from geoie.recommending.top import NO_POI, Top
 from geoie.recommending.world import World
+from geoie.runtime.compiling import kernel
 
 PATHS = ("known-user", "new-user", "fresh-visits", "popular", "traveller", "new-poi")
 KNOWN_USER, NEW_USER, FRESH_VISITS, POPULAR, TRAVELLER, NEW_POI = range(len(PATHS))
@@ -24,31 +25,46 @@ class Lists:
 
     def columns(self) -> dict[str, np.ndarray]:
         """A row a recommendation. Person, POI and path are places in users, catalogue and PATHS."""
-        person, place = np.nonzero(self.top.pois != NO_POI)
-        pois = self.top.pois[person, place]
-        columns = {
-            "person": person,
-            "rank": place + 1,
-            "poi": pois,
-            "score": self.top.scores[person, place],
-            "path": np.where(self.world.visitors[pois] > 0, self.paths[person], NEW_POI),
-        }
+        person, rank, pois, score, path = _rows(*self.top, self.paths, self.world.visitors)
+        columns = {"person": person, "rank": rank, "poi": pois, "score": score, "path": path}
         if self.centre is not None:
             columns["distance_km"] = distance_km(self.world.catalogue.points[pois], self.centre)
         return columns
 
     def table(self) -> pl.DataFrame:
         columns = self.columns()
-        poi, *details = self.world.catalogue.table[columns["poi"]].get_columns()
+        pois = _places(columns["poi"])
+        poi, *details = (column[pois] for column in self.world.catalogue.table.get_columns())
         if "distance_km" in columns:
             details.append(pl.Series("distance_km", columns["distance_km"]))
         return pl.DataFrame(
             [
-                pl.Series("user", self.users, pl.String).gather(columns["person"]),
+                pl.Series("user", self.users, pl.String)[_places(columns["person"])],
                 pl.Series("rank", columns["rank"]),
                 poi,
                 pl.Series("score", columns["score"]),
                 *details,
-                _PATH_NAMES.gather(columns["path"]),
+                _PATH_NAMES[_places(columns["path"])],
             ]
         )
+
+
+def _places(rows: np.ndarray) -> pl.Series:
+    """Indexing by unsigned numbers takes a tenth of the time of `gather`, which plans a query."""
+    return pl.Series("", rows)
+
+
+@kernel
+def _rows(
+    pois: np.ndarray, scores: np.ndarray, paths: np.ndarray, visitors: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    people, rows, ways = np.empty((3, pois.size), np.uint32)
+    ranks, values, count = np.empty(pois.size, np.int64), np.empty(pois.size, np.float32), 0
+    for person in range(len(pois)):
+        for place, poi in enumerate(pois[person]):
+            if poi != NO_POI:
+                people[count], ranks[count], rows[count] = person, place + 1, poi
+                values[count] = scores[person, place]
+                ways[count] = paths[person] if visitors[poi] > 0 else NEW_POI
+                count += 1
+    return people[:count], ranks[:count], rows[:count], values[:count], ways[:count]

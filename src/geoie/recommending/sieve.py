@@ -73,11 +73,14 @@ class Sieve(NamedTuple):
 @inline
 def holds(ordered: np.ndarray, value: int) -> bool:
     low, size = 0, len(ordered)
-    while size > 1:
+    while size > 64:
         half = size >> 1
         low += half if ordered[low + half] <= value else 0
         size -= half
-    return size == 1 and ordered[low] == value
+    stretch, wanted, found = ordered[low : low + size], np.int32(value), False
+    for place in range(len(stretch)):  # vectorised, where halving would mispredict
+        found |= stretch[place] == wanted
+    return found
 
 
 @inline

@@ -21,7 +21,16 @@ log = logging.getLogger("geoie")
 
 def kernel(function: Kernel) -> Kernel:
     """A kernel that Python calls. It runs on one thread; `threads.spread` runs many."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    return _cached(function, counts_references=True)
+
+
+def lean_kernel(function: Kernel) -> Kernel:
+    """A `kernel` that allocates nothing. Threads then do not fight over reference counts."""
+    return _cached(function, counts_references=False)
+
+
+def _cached(function: Kernel, counts_references: bool) -> Kernel:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=counts_references)
     if root := _cache_root():
         theirs = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(root / _fingerprint(function.__module__))

@@ -10,7 +10,7 @@ import numpy as np
 
 from geoie.data.histories import Histories
 from geoie.geo.decay import FLOOR_KM
-from geoie.geo.nearness import distances
+from geoie.geo.nearness import SPOT, distances
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.sampling import NEIGHBOURHOOD_BITS, Urn, chance, draw
 from geoie.models.geoie.tiles import (
@@ -21,12 +21,13 @@ from geoie.models.geoie.tiles import (
     dot,
     lay_out,
     nearness,
+    prefetch_row,
     pull,
     score_of,
 )
 from geoie.models.geoie.weights import Emphasis
 from geoie.recommending.sieve import holds
-from geoie.runtime.compiling import inner, kernel
+from geoie.runtime.compiling import inner, lean_kernel
 from geoie.runtime.lanes import (
     WIDTH,
     aligned_zeros,
@@ -108,7 +109,7 @@ class Desk(NamedTuple):
         return cls(line, near, bent, pulls, np.zeros(room, np.int32), *aligned_zeros(5, columns))
 
 
-@kernel
+@lean_kernel
 def differentiate(
     model: Parameters,
     lesson: Lesson,
@@ -160,16 +161,15 @@ def _choose(
     state, row, columns = stream(job[STREAM], 0), job[ROW], slots[job[TARGET_SLOT] :]
     start, end = lesson.history.starts[row], lesson.history.starts[row + 1]
     visited, length = lesson.history.pois[start:end], len(sources)
-    origin = lesson.history.first_times[start]
+    origin, stretch, high = lesson.history.first_times[start], len(visited) / length, 0
     for place in range(length):  # one from each stretch of the history, which is all if it fits
-        low, high = place * len(visited) // length, (place + 1) * len(visited) // length
+        low, high = high, int((place + 1) * stretch + 1e-6)
         state, offset = below(state, high - low)
         sources[place] = visited[low + offset]
         desk.line[WEIGHT, place] = lesson.history_weights[start + low + offset] * (high - low)
         desk.line[LINE, place] = lesson.history.first_times[start + low + offset] - origin
         desk.anchors[place] = urn.places[sources[place]]
-        for part in range(0, model.influence.shape[1], WIDTH):
-            prefetch(model.influence, sources[place] * model.influence.shape[1] + part)
+        prefetch_row(model.influence, sources[place])
 
     targets = 0
     first, last = lesson.wanted.starts[row] + job[PIECE], lesson.wanted.starts[row + 1]
@@ -177,6 +177,7 @@ def _choose(
         columns[targets] = lesson.wanted.pois[entry]
         desk.offsets[targets] = lesson.wanted_weights[entry]
         desk.found[targets] = lesson.wanted.first_times[entry] - origin
+        prefetch_row(model.targets, columns[targets])
         targets += 1
 
     count, sizes = targets, len(NEIGHBOURHOOD_BITS)
@@ -184,16 +185,18 @@ def _choose(
         state, anchor = below(state, length)
         bits = NEIGHBOURHOOD_BITS[number % sizes if lesson.softmax else sizes - 1]
         state, place = draw(urn, np.int64(desk.anchors[anchor]), bits, state)
+        columns[targets + number] = place
+    for number in range(job[NEGATIVES]):  # apart from the draws, whose cache misses then overlap
+        place = np.int64(columns[targets + number])
         if not holds(visited, urn.order[place]):
             columns[count] = urn.order[place]
             if lesson.softmax:
                 desk.offsets[count] = job[NEGATIVES] * chance(urn, desk.anchors[:length], place)
             else:
                 desk.offsets[count] = desk.offsets[number % targets]
+            prefetch_row(model.targets, columns[count])
+            prefetch(model.spots, columns[count] * SPOT)
             count += 1
-    for column in range(count):
-        for part in range(0, model.targets.shape[1], WIDTH):
-            prefetch(model.targets, columns[column] * model.targets.shape[1] + part)
     return targets, count
 
 

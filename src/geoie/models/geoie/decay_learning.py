@@ -18,7 +18,7 @@ LEARNED = {
 # Rate and shift are stepped as logarithms: they keep their signs, and suit a city or a continent.
 _LOWEST = np.array([-7.0, -3.0, -16.0, -7.0])
 _HIGHEST = np.array([7.0, 0.0, 1.0, 10.0])
-FIRST_RATE = -1e-3
+FIRST_RATE = -1e-4
 _STRIDES = np.array([1.0, 0.2, 4.0, 3.0])
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from geoie.data.histories import Histories
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.tiles import LINE, WEIGHT, lay_out, nearness, pull, score_of
-from geoie.runtime.compiling import inner, kernel
+from geoie.runtime.compiling import inner, lean_kernel
 from geoie.runtime.lanes import WIDTH, aligned_zeros, padded
 
 # POIs scored together: enough to hide latency, and few enough to stay in the first cache.
@@ -21,15 +21,14 @@ def workspace(model: Parameters, longest: int) -> Workspace:
     return both[:-GROUP], both[-GROUP:], aligned_zeros(GROUP, model.targets.shape[1])
 
 
-@kernel
+@inner
 def open_history(
     model: Parameters, histories: Histories, weights: np.ndarray, row: int, line: np.ndarray
-) -> np.ndarray:
+) -> None:
     start, end = histories.starts[row], histories.starts[row + 1]
     for entry in range(start, end):
         line[WEIGHT, entry - start] = weights[entry]
     lay_out(model.spots, histories.pois[start:end], line)
-    return histories.pois[start:end]
 
 
 @inner
@@ -48,7 +47,7 @@ def score_group(
         scores[row] = score_of(model, pulls, row, pois[row])
 
 
-@kernel
+@lean_kernel
 def _score(
     model: Parameters,
     histories: Histories,
@@ -58,7 +57,8 @@ def _score(
     scores: np.ndarray,
 ) -> None:
     for row in range(len(scores)):
-        history = open_history(model, histories, weights, row, space[0])
+        open_history(model, histories, weights, row, space[0])
+        history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
         own, user = pois[min(row, len(pois) - 1)], np.int64(histories.users[row])
         for start in range(0, len(own), GROUP):
             group = own[start : start + GROUP]

@@ -18,15 +18,17 @@ from geoie.models.geoie.bounds import (
 )
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.scoring import GROUP, Workspace, open_history, score_group, workspace
-from geoie.models.geoie.tiles import TILE, score_of
+from geoie.models.geoie.tiles import TILE, prefetch_row, score_of
 from geoie.recommending.sieve import Sieve, admits, chord_between
 from geoie.recommending.top import Top, clear, drain, offer
-from geoie.runtime.compiling import inline, inner, kernel
+from geoie.runtime.compiling import inline, inner, lean_kernel
 from geoie.runtime.lanes import WIDTH, aligned_zeros, claim, reaching
 from geoie.runtime.threads import Lender, spread, thread_count
 
 # Work done, for tests and benchmarks: cells bounded, POIs bounded closely, POIs scored.
 SURVEYED, ESTIMATED, SCORED = range(3)
+# A cell of up to this size is not divided if no more than a few of its POIs could make the list.
+LARGEST_SCAN, FEW_HOPEFUL = 2048, 24
 
 
 class _Notes(NamedTuple):
@@ -42,6 +44,8 @@ class _Notes(NamedTuple):
     group_scores: np.ndarray
     doubtful: np.ndarray  # POIs that could make the list, but probably do not
     doubtful_bounds: np.ndarray
+    places: np.ndarray
+    heap: np.ndarray
     work: np.ndarray
 
 
@@ -58,20 +62,20 @@ class Searcher:
         sieve: Sieve,
         work: np.ndarray | None = None,
     ) -> Top:
+        k = min(k, len(self.index.tree.order))
         top, queue = Top.blank(histories.size, k), np.zeros(1, np.int64)
-        if histories.size == 1:
-            longest, order = len(histories.pois), np.zeros(1, np.int64)
-        else:
-            longest, order = int(histories.lengths.max(initial=0)), self.by_area(histories)
+        alone = histories.size == 1
+        longest = len(histories.pois) if alone else int(histories.lengths.max(initial=0))
+        job = histories, weights, self.by_area(histories), queue, sieve
 
         def run(_: int) -> np.ndarray:
             notes = self._borrow(longest)
-            _search(self.model, self.index, histories, weights, order, queue, sieve, notes, top)
+            _search(self.model, self.index, *job, notes, top)
             done = notes.work.copy()
             self._notes.give_back(notes)
             return done
 
-        done = spread(run, range(1 if histories.size < 8 else thread_count()))
+        done = [run(0)] if histories.size < 8 else spread(run, range(thread_count()))
         if work is not None:
             work += sum(done)
         return top
@@ -107,11 +111,13 @@ class Searcher:
             np.zeros(GROUP, np.float32),
             np.zeros(pois, np.int32),
             np.zeros(pois, np.float32),
+            np.zeros(pois, np.int32),
+            np.zeros(pois, np.int64),
             np.zeros(3, np.int64),
         )
 
 
-@kernel
+@lean_kernel
 def _search(
     model: Parameters,
     index: Index,
@@ -123,14 +129,15 @@ def _search(
     notes: _Notes,
     top: Top,
 ) -> None:
-    heap = np.empty(top.pois.shape[1], np.int64)
+    heap = notes.heap[: top.pois.shape[1]]
     notes.work[SURVEYED] = notes.work[ESTIMATED] = notes.work[SCORED] = 0
     while True:
         turn = claim(queue)
         if turn >= len(order):
             return
         row = order[turn]
-        history = open_history(model, histories, weights, row, notes.space[0])
+        history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
+        open_history(model, histories, weights, row, notes.space[0])
         measure_history(index, history, notes.space[0])
         clear(heap)
         _descend(model, index, np.int64(histories.users[row]), history, sieve, notes, heap)
@@ -143,6 +150,27 @@ def _in_reach(index: Index, sieve: Sieve, cell: int) -> bool:
         return True
     gap = chord_between(index.tree.centres[cell], sieve.centre)
     return gap <= sieve.reach + index.tree.radii[cell] + 2e-3  # the centre's coarse part alone
+
+
+@inline
+def _shortlist(
+    index: Index, cell: int, factors: np.ndarray, bar: np.float32, places: np.ndarray
+) -> int:
+    """Count the POIs whose quick bound reaches the bar, or give -1 if smaller cells will pay."""
+    tree, count = index.tree, 0
+    begin, end, divisible = tree.begins[cell], tree.ends[cell], tree.children[cell] > 0
+    if divisible and end - begin > LARGEST_SCAN:
+        return -1
+    for start in range(begin, end, WIDTH):
+        lanes = reaching(quick_bounds(index, start, factors), bar)
+        lanes &= (1 << min(end - start, WIDTH)) - 1
+        while lanes:
+            places[count] = start + trailing_zeros(lanes)
+            lanes &= lanes - 1
+            count += 1
+        if divisible and count > FEW_HOPEFUL:
+            return -1
+    return count
 
 
 @inner
@@ -192,7 +220,8 @@ def _descend(
         cell = cells[slot]
         if bounds[slot] < bar:
             continue
-        if tree.children[cell]:  # two levels at a time, which fills a tile
+        hopeful = _shortlist(index, cell, notes.factors[slot], bar, notes.places)
+        if hopeful < 0:  # two levels at a time, which fills a tile
             for child in range(tree.children[cell], tree.children[cell] + 2):
                 below = tree.children[child]
                 for each in range(below, below + 2) if below else range(child, child + 1):
@@ -201,27 +230,23 @@ def _descend(
                         last += 1
             continue
 
-        own = notes.factors[slot]
-        for start in range(tree.begins[cell], tree.ends[cell], WIDTH):
-            hopeful = reaching(quick_bounds(index, start, own), bar)
-            hopeful &= (1 << min(tree.ends[cell] - start, WIDTH)) - 1
-            while hopeful:
-                place = start + trailing_zeros(hopeful)
-                hopeful &= hopeful - 1
-                poi = tree.order[place]
-                estimate = score_of(model, notes.pulls, slot, poi)
-                bound = estimate + slack(index, place, own)
-                notes.work[ESTIMATED] += 1
-                if bound < bar or not admits(sieve, history, poi):
-                    continue
-                if estimate < bar:
-                    notes.doubtful[doubts], notes.doubtful_bounds[doubts] = poi, bound
-                    doubts += 1
-                    continue
-                notes.group[waiting] = poi
-                waiting += 1
-                if waiting == TILE:
-                    bar, waiting = _settle(model, user, history, notes, waiting, heap), 0
+        for place in notes.places[:hopeful]:
+            prefetch_row(model.targets, tree.order[place])
+        notes.work[ESTIMATED] += hopeful
+        for place in notes.places[:hopeful]:
+            poi = tree.order[place]
+            estimate = score_of(model, notes.pulls, slot, poi)
+            bound = estimate + slack(index, place, notes.factors[slot])
+            if bound < bar or not admits(sieve, history, poi):
+                continue
+            if estimate < bar:
+                notes.doubtful[doubts], notes.doubtful_bounds[doubts] = poi, bound
+                doubts += 1
+                continue
+            notes.group[waiting] = poi
+            waiting += 1
+            if waiting == TILE:
+                bar, waiting = _settle(model, user, history, notes, waiting, heap), 0
 
     notes.work[SURVEYED] += last
     for doubt in range(doubts):

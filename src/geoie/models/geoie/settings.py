@@ -34,6 +34,7 @@ class PaperSettings(SharedSettings):
 
 class GeoIESettings(SharedSettings):
     dimensions: int = Field(64, ge=1, le=1024, description="The length of each vector")
+    decay: Variant = Field("pl", description="The form of f; 'none' drops geography")
     taste: bool = Field(False, description="Whether scores include t · z")
     learning_rate: float = Field(0.35, gt=0, description="Of row-wise Adagrad")
     negatives: int = Field(192, ge=4, le=4096, description="For each block")

@@ -15,11 +15,13 @@ from geoie.models.geoie.blocks import (
     Gradients,
 )
 from geoie.models.geoie.parameters import Parameters
-from geoie.runtime.compiling import inline, kernel
+from geoie.models.geoie.tiles import prefetch_row
+from geoie.runtime.compiling import inline, lean_kernel
 from geoie.runtime.lanes import WIDTH, fill, fma, load, store, total
 
 # The columns of `Stepper.rows`: sums of squared gradients, and the penalty that a visit carries.
 INFLUENCE, SUSCEPTIBILITY, PREFERENCE, PENALTY = range(4)
+LOOK_AHEAD = 12
 
 
 class Stepper(NamedTuple):
@@ -63,7 +65,7 @@ def _shrink(table: np.ndarray, at: int, prior: np.ndarray, keep: float, force: f
         store(table, at + part, pulled * (1 / (1 + force)))
 
 
-@kernel
+@lean_kernel
 def apply(
     model: Parameters,
     stepper: Stepper,
@@ -75,12 +77,13 @@ def apply(
 ) -> None:
     influence, targets, prior = model.influence, model.targets, stepper.prior
     width, wide = influence.shape[1], targets.shape[1]
+    low, high = len(influence) * owner // owners, len(influence) * (owner + 1) // owners
     for block in range(len(plan)):
         job, outcome = plan[block], slots.outcomes[block]
         user_slot = job[SOURCE_SLOT] + job[SOURCES]
         for slot in range(job[SOURCE_SLOT], user_slot):
             poi = slots.source_pois[slot]
-            if poi * owners // len(influence) == owner:
+            if low <= poi < high:
                 row, start = stepper.rows[poi], slot * width
                 size = _step_size(stepper, row, INFLUENCE, slots.sources, start, width)
                 size *= stepper.influence_rate
@@ -89,7 +92,13 @@ def apply(
 
         for column in range(int(outcome[COLUMNS])):
             poi = slots.target_pois[job[TARGET_SLOT] + column]
-            if poi * owners // len(influence) != owner:
+            ahead = min(job[TARGET_SLOT] + column + LOOK_AHEAD, len(slots.target_pois) - 1)
+            coming = slots.target_pois[ahead]
+            if low <= coming < high:
+                prefetch_row(targets, coming)
+                prefetch_row(influence, coming)
+                prefetch_row(slots.targets, ahead)
+            if not low <= poi < high:
                 continue
             row, start = stepper.rows[poi], (job[TARGET_SLOT] + column) * wide
             size = _step_size(stepper, row, SUSCEPTIBILITY, slots.targets, start, width)
@@ -116,7 +125,7 @@ def apply(
             _shrink(model.taste, user * width, prior, 0.0, force)
 
 
-@kernel
+@lean_kernel
 def blend(average: np.ndarray, latest: np.ndarray, share: float) -> None:
     for at in range(0, average.size, WIDTH):
         store(average, at, fma(load(latest, at) - load(average, at), share, load(average, at)))

@@ -10,7 +10,7 @@ import numpy as np
 from geoie.geo.nearness import SPOT, decayed, distances, line_up
 from geoie.models.geoie.parameters import STRIP, Parameters
 from geoie.runtime.compiling import inline, inner
-from geoie.runtime.lanes import WIDTH, fill, fma, load, repeat, store, total
+from geoie.runtime.lanes import WIDTH, fill, fma, load, prefetch, repeat, store, total
 
 # A line holds a history by columns: its spots, and below them its weights.
 WEIGHT = SPOT
@@ -101,6 +101,12 @@ def pull(
         taste = load(model.taste, user * width + start) if user >= 0 else fill(0.0)
         for row in range(rows):
             store(out, row * out.shape[1] + width + start, taste)
+
+
+@inline
+def prefetch_row(table: np.ndarray, row: int) -> None:
+    for start in range(0, table.shape[1], WIDTH):
+        prefetch(table, row * table.shape[1] + start)
 
 
 @inline

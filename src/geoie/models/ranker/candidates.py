@@ -7,12 +7,13 @@ import numpy as np
 from geoie.data.histories import Histories
 from geoie.models.geoie.fitted import Fitted
 from geoie.models.ranker.crowd import Crowd
-from geoie.models.ranker.features import FEATURES, GEOIE, GEOIE_LEAD, describe
+from geoie.models.ranker.features import FEATURES, GEOIE, GEOIE_LEAD, TABLE_ROWS, describe
 from geoie.models.ranker.forest import Forest
-from geoie.models.ranker.neighbours import Circle
+from geoie.models.ranker.neighbours import ANCHORS, Circle
 from geoie.models.ranker.settings import GEOIE_SHARE
 from geoie.recommending.sieve import Sieve
 from geoie.recommending.top import Top
+from geoie.runtime.lanes import aligned_zeros
 from geoie.runtime.threads import Lender
 
 FROM_GEOIE, FROM_NEIGHBOURS = 60, 40
@@ -55,7 +56,8 @@ class FirstStage:
         features = np.zeros((*pois.shape, len(FEATURES)), np.float32)
         model, index, weights = fitted.parameters, fitted.searcher.index, fitted.weights(histories)
         people, circle = (self.crowd, self.others, histories, weights), self._circles.take()
-        describe(model, index, *people, sieve, circle, count, pois, features)
+        table = aligned_zeros(TABLE_ROWS, ANCHORS)
+        describe(model, index, *people, sieve, circle, table, count, pois, features)
         self._circles.give_back(circle)
         features[:, :count, GEOIE] = np.nan_to_num(given.scores, neginf=0)
         features[:, count:, GEOIE] = fitted.score(histories, np.maximum(pois[:, count:], 0))

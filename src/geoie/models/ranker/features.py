@@ -24,7 +24,7 @@ from geoie.models.ranker.neighbours import (
 )
 from geoie.recommending.sieve import Sieve
 from geoie.recommending.top import NO_POI
-from geoie.runtime.compiling import inline, inner, kernel
+from geoie.runtime.compiling import inline, inner, lean_kernel
 from geoie.runtime.lanes import (
     WIDTH,
     fill,
@@ -67,11 +67,11 @@ _VISITORS, _WITHIN_1, _WITHIN_20, _REST, _CATEGORY, _OPENED, _LAST_SEEN = map(
         *("category_share", "opened", "last_seen"),
     ),
 )
-# The rows of `table`, which has a column an anchor.
-_KM, _SHARED, _POPULAR, _AFFINITY, _ANGLE, _SUMS, TABLE_ROWS = range(7)
+# The rows of `table`, scratch memory with a column an anchor.
+_KM, _SHARED, _POPULAR, _AFFINITY, _ANGLE, _SUMS, _ACTIVITY, _PERSON, TABLE_ROWS = range(9)
 
 
-@kernel
+@lean_kernel
 def describe(
     model: Parameters,
     index: Index,
@@ -81,13 +81,13 @@ def describe(
     weights: np.ndarray,
     sieve: Sieve,
     circle: Circle,
+    table: np.ndarray,
     given: int,
     candidates: np.ndarray,
     features: np.ndarray,
 ) -> None:
     """Add proposals after the `given` candidates of each row, and fill all but GeoIE's features."""
-    table, activity = np.zeros((TABLE_ROWS, ANCHORS), np.float32), np.zeros(4, np.float32)
-    person = np.zeros(TRAIT - PERSON, np.float32)
+    activity, person = table[_ACTIVITY], table[_PERSON, : TRAIT - PERSON]
     for row in range(len(candidates)):
         visited = histories.pois[histories.starts[row] : histories.starts[row + 1]]
         anchors = choose_anchors(histories, weights, row, model.spots, circle)
