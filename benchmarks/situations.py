@@ -48,9 +48,13 @@ def area_around(catalogue, poi):
     return {"near": (catalogue.lat[poi] - 0.02, catalogue.lon[poi]), "within_km": AREA_KM}
 
 
+def row(situation, ours, rival, theirs):
+    return f"{situation} | {ours:.4f} | {rival} {theirs:.4f} | {ours / theirs:.3f}"
+
+
 def versus_popular(name, scores):
     ours, popular = np.mean(scores, axis=0)
-    return f"{name} ({len(scores)} cases) | {ours:.4f} | popular nearby {popular:.4f} | {ours / popular:.2f}"
+    return row(f"{name} ({len(scores)} cases)", ours, "popular nearby", popular)
 
 
 def new_users(visits, validation):
@@ -110,7 +114,7 @@ def updating(visits, validation):
     refitted = geoie.create().fit(known)
     share = (middle - start) / (time.perf_counter() - middle)
     ours, full = (mean_ndcg(m.answer(geoie.Query()).top.pois, truth) for m in (updated, refitted))
-    yield f"update, in {share:.1%} of a refit's time | {ours:.4f} | refit {full:.4f} | {ours / full:.3f}"
+    yield row(f"update, in {share:.1%} of a refit's time", ours, "refit", full)
 
 
 def one_date(visits, validation):
@@ -133,8 +137,7 @@ def one_date(visits, validation):
     }
     best = max(peers, key=peers.get)
     for name in ("ranker", "geoie"):
-        ours = quality(name)
-        yield f"one date, {name} | {ours:.4f} | {best} {peers[best]:.4f} | {ours / peers[best]:.2f}"
+        yield row(f"one date, {name}", quality(name), best, peers[best])
 
 
 SITUATIONS = {each.__name__: each for each in (new_users, travellers, updating, one_date)}
@@ -155,8 +158,8 @@ def main():
         if given.core:
             visits = dense_core(visits, given.core, given.core)
         for name in given.only or SITUATIONS:
-            for row in SITUATIONS[name](visits, given.validation):
-                print(f"| {path.name} | {row} |", flush=True)
+            for line in SITUATIONS[name](visits, given.validation):
+                print(f"| {path.name} | {line} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ def torch_lists(model, users):
 def compare(visits, als_settings, rounds, with_torch):
     matrix = scipy.sparse.csr_matrix(visits.histories.matrix(len(visits.catalogue)))
     als, plain = fit_als(matrix, **als_settings), geoie.GeoIE().fit(visits)
-    ranker, everybody = geoie.create().fit(visits), np.arange(matrix.shape[0])
+    ranker, everybody = geoie.create(), np.arange(matrix.shape[0])
+    ranker_fit = seconds(lambda: ranker.fit(visits))  # once: it is the slowest job by far
     sample = np.random.default_rng(0).permutation(everybody)[:SAMPLE].tolist()
     ids, rows = visits.users.gather(sample).to_list(), [matrix[user] for user in sample]
 
@@ -83,7 +84,6 @@ def compare(visits, als_settings, rounds, with_torch):
         "ALS fit": lambda: fit_als(matrix, **als_settings),
         "quick fit": lambda: geoie.GeoIE(**QUICK).fit(visits),
         "default fit": lambda: geoie.GeoIE().fit(visits),
-        "ranker fit": lambda: geoie.create().fit(visits),
         "ALS all": lambda: als.recommend(everybody, matrix, 10),
         "ALS all, one BLAS thread": als_all,
         "all users": plain.recommend,
@@ -94,6 +94,7 @@ def compare(visits, als_settings, rounds, with_torch):
     plain.recommend(), plain.recommend(ids[0]), ranker.recommend(ids[0])
     times = np.array([[seconds(job) for job in jobs.values()] for _ in range(rounds)])
     taken = dict(zip(jobs, times.T, strict=True))
+    taken["ranker fit"] = np.array([ranker_fit])
     taken["ALS all"] = np.minimum(taken["ALS all"], taken["ALS all, one BLAS thread"])
     for name in ("ALS one", "one user", "ranker, one user"):
         taken[name] = taken[name] / SAMPLE
@@ -131,7 +132,8 @@ def kernel_rates(model, rounds):
         seconds(lambda: spread(lambda r: model.score(some.part(r)), blocks)) for _ in range(3)
     )
     ours = 2 * len(some.pois) * pois * fitted.parameters.influence.shape[1] / best
-    yield f"unpruned GFLOP/s | {ours / 1e9:.0f} | BLAS GFLOP/s | {blas / 1e9:.0f} | {ours / blas:.2f}"
+    ours, blas = ours / 1e9, blas / 1e9
+    yield f"unpruned GFLOP/s | {ours:.0f} | BLAS GFLOP/s | {blas:.0f} | {ours / blas:.2f}"
     fitted.searcher.top(histories, fitted.weights(histories), 10, model.world.sieve, work)
     scored = work[SCORED] / histories.size
     yield f"POIs scored a user | {scored:.0f} | all POIs | {pois:,} | {scored / pois:.3f}"
@@ -145,6 +147,7 @@ def main():
     parser.add_argument("--torch", action="store_true")
     given = parser.parse_args()
     peers = json.loads(given.peers.read_text()) if given.peers else {}
+    geoie.create().fit(geoie.synthetic_city())  # loads the kernels and LightGBM
     print("| Data | Ours | ms | Against | ms | Ratio |\n|---|---|---|---|---|---|")
     for path in given.visits:
         name = path.parent.name

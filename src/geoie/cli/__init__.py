@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -36,8 +35,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,  # they would print local variables, histories among them
     )
     for name in COMMANDS:
-        if find_spec(f"geoie.cli.{name}"):
-            app.command()(getattr(import_module(f"geoie.cli.{name}"), name))
+        app.command()(getattr(import_module(f"geoie.cli.{name}"), name))
     return app
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from geoie.cli.options import Seed, Threads
-from geoie.errors import require_extra
 
 if TYPE_CHECKING:
     from geoie.models.geoie import GeoIE
@@ -28,6 +27,7 @@ def demo(
     threads: Threads = None,
 ) -> None:
     """Train, evaluate and recommend on a synthetic city. Nothing is downloaded."""
+    from geoie import service
     from geoie.data.synthetic import synthetic_city
     from geoie.evaluation import evaluate, formats
     from geoie.models.geoie import GeoIE
@@ -35,7 +35,7 @@ def demo(
     from geoie.runtime.files import check_writable
 
     if serve:
-        require_extra("serve", "fastapi", "uvicorn")
+        service.checked_options(host, port)
     if output:
         check_writable(output)
     visits = synthetic_city(users, pois, seed)
@@ -53,8 +53,6 @@ def demo(
         model.save(output)
         log.info("Wrote %s. Try: geoie influence %s --by category", output, output)
     if serve:
-        from geoie import service
-
         with TemporaryDirectory() as folder:
             path = output or Path(folder) / "demo.geoie"
             if not output:

@@ -13,9 +13,9 @@ from geoie.cluster.sharing import Shared
 from geoie.cluster.workers import Workers
 from geoie.geo.decay import Decay
 from geoie.geo.tree import Tree
-from geoie.models.geoie.blocks import OBJECTIVE, SLOPES
 from geoie.models.geoie.checking import FEWEST_HELD, Check
 from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.lesson import OBJECTIVE, SLOPES
 from geoie.models.geoie.recipe import CHECKED_PEOPLE
 from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.starting import prior_mean, starting_parameters

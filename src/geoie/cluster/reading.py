@@ -113,7 +113,7 @@ def _joined(worlds: tuple[World, ...], known: Catalogue | None) -> World:
     numbers = np.arange(len(ids), dtype=np.int32)
     stacked = Histories(numbers, starts, np.concatenate(pois), *map(np.concatenate, columns))
     histories = stacked.take(ids.arg_sort().to_numpy().astype(np.int64))._replace(users=numbers)
-    return World(ids.sort(), catalogue, histories, np.zeros(len(catalogue), np.bool_))
+    return World.of_histories(ids.sort(), catalogue, histories)
 
 
 def _summed(reports: tuple[ReadingReport, ...]) -> ReadingReport:

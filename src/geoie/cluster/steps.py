@@ -9,8 +9,8 @@ import numpy as np
 from geoie.cluster.regions import Atlas, Border, Region
 from geoie.cluster.sharing import Shared
 from geoie.data.histories import Histories
-from geoie.models.geoie.blocks import Lesson
 from geoie.models.geoie.checking import Check
+from geoie.models.geoie.lesson import Lesson
 from geoie.models.geoie.parameters import STRIP, VECTORS
 from geoie.models.geoie.passes import Workshop
 from geoie.models.geoie.settings import GeoIESettings

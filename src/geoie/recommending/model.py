@@ -24,6 +24,7 @@ from geoie.runtime.threads import single_threaded_blas, slices, spread, using
 Arrays = dict[str, np.ndarray]
 SCORES_AT_ONCE = 1 << 22
 ROWS_AT_ONCE = 1 << 18
+MOST_ROWS = 100_000_000
 
 
 class Model:
@@ -164,10 +165,16 @@ class Model:
             users = world.users if query.visited is None else [None]
         if rows is not None:
             histories, users = histories.part(rows), users[rows]
+        k = min(query.k, len(world.catalogue))
+        if histories.size * k > MOST_ROWS:
+            raise GeoIEError(
+                f"That is over {MOST_ROWS:,} rows in one table. Lower k, or take them in pieces "
+                "from model.stream(geoie.Query(...))."
+            )
         sieve = world.sieve.narrowed(query, world.catalogue)
         paths = self._paths(histories, query, sieve)
         with using(self.threads):
-            top = self._top_by_path(histories, min(query.k, len(world.catalogue)), sieve, paths)
+            top = self._top_by_path(histories, k, sieve, paths)
         return Lists(world, users, top, paths, None if query.near is None else sieve.centre)
 
     def stream(self, query: Query) -> Iterator[pl.DataFrame]:

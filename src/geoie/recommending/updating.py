@@ -50,7 +50,7 @@ def changed(
     users, catalogue, applied = world.users, world.catalogue, world.applied
     if visits is not None:
         catalogue = visits.catalogue.revised(catalogue)
-        if (mark := fingerprint(visits)) in applied:
+        if (mark := fingerprint(visits.users, visits.catalogue, visits.histories)) in applied:
             visits = None
         else:
             users = pl.concat([users, visits.users.rename(users.name)]).unique().sort()

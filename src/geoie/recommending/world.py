@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.histories import NOBODY, Histories
+from geoie.data.histories import NO_TIME, NOBODY, Histories
 from geoie.data.visits import Visits
 from geoie.errors import UnknownIdError
 from geoie.recommending.model_file import pack_table, prefixed, under, unpack_table
@@ -18,15 +18,14 @@ from geoie.recommending.query import Query
 from geoie.recommending.sieve import Sieve
 
 
-def fingerprint(visits: Visits) -> np.uint64:
+def fingerprint(users: pl.Series, catalogue: Catalogue, histories: Histories) -> np.uint64:
     """Tells one batch of visits from another, whatever POI table came with it."""
-    visited = np.bincount(visits.poi, minlength=len(visits.catalogue)) > 0
-    digest = hashlib.sha256()
-    for ids in (visits.users, visits.catalogue.ids.filter(visited)):
+    visited, digest = histories.visitors(len(catalogue)) > 0, hashlib.sha256()
+    for ids in (users, catalogue.ids.filter(visited)):
         digest.update(ids.str.join("\0").item().encode())
-    pois = (np.cumsum(visited, dtype=np.int32) - 1)[visits.poi]
-    for column in (visits.user, pois, visits.count, visits.time):
-        digest.update(b"" if column is None else np.ascontiguousarray(column).data)
+    pois = (np.cumsum(visited, dtype=np.int32) - 1)[histories.pois]
+    for column in (histories.starts, pois, *histories.entries[1:]):
+        digest.update(np.ascontiguousarray(column).data)
     return np.uint64(int.from_bytes(digest.digest()[:8]))
 
 
@@ -40,9 +39,12 @@ class World:
 
     @classmethod
     def of(cls, visits: Visits) -> Self:
-        closed = np.zeros(len(visits.catalogue), np.bool_)
-        applied = np.array([fingerprint(visits)])
-        return cls(visits.users, visits.catalogue, visits.histories, closed, applied)
+        return cls.of_histories(visits.users, visits.catalogue, visits.histories)
+
+    @classmethod
+    def of_histories(cls, users: pl.Series, catalogue: Catalogue, histories: Histories) -> Self:
+        applied = np.array([fingerprint(users, catalogue, histories)])
+        return cls(users, catalogue, histories, np.zeros(len(catalogue), np.bool_), applied)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -62,6 +64,11 @@ class World:
     @cached_property
     def visitors(self) -> np.ndarray:
         return self.histories.visitors(len(self.catalogue)).astype(np.float32)
+
+    @cached_property
+    def latest_time(self) -> int:
+        """When the visits in a query are taken to have happened."""
+        return int(self.histories.last_times.max()) if len(self.histories.pois) else NO_TIME
 
     @cached_property
     def sieve(self) -> Sieve:
@@ -85,8 +92,8 @@ class World:
             for poi in query.visited
             if query.unknown == "error" or poi in known
         ]
-        now = np.full(len(fresh), stored.last_times.max() if len(stored.pois) else 0, np.int64)
-        added = np.array(fresh, np.int32), np.ones(len(fresh), np.float32), now, now
+        now = np.full(len(fresh), self.latest_time, np.int64)
+        added = [np.array(fresh, np.int32), np.ones(len(fresh), np.float32), now, now]
         entries = [np.concatenate(pair) for pair in zip(stored.entries, added, strict=True)]
         return Histories.gather(stored.users, np.zeros(len(entries[0]), np.int32), *entries)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from geoie.errors import require_extra
 from geoie.service.options import HOST, PORT, STREET_TILES, Options
@@ -23,9 +24,14 @@ def serve(
 
     The token defaults to the environment's GEOIE_TOKEN. Port 0 takes any free port.
     """
-    require_extra("serve", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn", "xstatic")
+    more = {"workers": workers, "threads": threads, "allowed_hosts": tuple(allowed_hosts)}
+    options = checked_options(host, port, token, tiles=tiles, **more)
     from geoie.service.running import run
 
-    token = token or os.environ.get("GEOIE_TOKEN") or None
-    options = Options(host, port, workers, threads, token, tuple(allowed_hosts), tiles)
     run(Path(model_path).expanduser(), options)
+
+
+def checked_options(host: str, port: int, token: str | None = None, **more: Any) -> Options:
+    """Refuses what `serve` would, so that a caller can find out before long work."""
+    require_extra("serve", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn", "xstatic")
+    return Options(host, port, token=token or os.environ.get("GEOIE_TOKEN") or None, **more)

@@ -5,7 +5,7 @@ from models.geoie import equations
 from geoie.geo.decay import Decay
 from geoie.geo.sphere import to_points
 from geoie.geo.tree import Tree
-from geoie.models.geoie import blocks
+from geoie.models.geoie import blocks, lesson
 from geoie.models.geoie.paper import count_weights
 from geoie.models.geoie.passes import Shape
 from geoie.models.geoie.sampling import NEIGHBOURHOOD_BITS, Urn, chance, draw
@@ -27,33 +27,33 @@ class Block:
         )
         model = equations.random_model(rng, self.places, self.decay, 1, taste=True)
         history = equations.random_histories(rng, POIS, [LENGTH])
-        self.lesson = blocks.Lesson.of(history, Emphasis(0.5, 1.0, 0.2), history, history.counts)
+        self.lesson = lesson.Lesson.of(history, Emphasis(0.5, 1.0, 0.2), history, history.counts)
         self.lesson = self.lesson._replace(softmax=softmax, for_decay=True, negligible=0.0)
         urn = Urn.of(Tree.of(to_points(*self.places.T)), rng.integers(1, 30, POIS))
         plan = Shape(64, 64, 40 if softmax else 2).plan(self.lesson, np.arange(1), rng)
-        plan[:, [blocks.SOURCE_SLOT, blocks.TARGET_SLOT]] = 0
-        desk = blocks.Desk.sized(64, 80, WIDTH)
-        self.out = blocks.Gradients(
+        plan[:, [lesson.SOURCE_SLOT, lesson.TARGET_SLOT]] = 0
+        desk = lesson.Desk.sized(64, 80, WIDTH)
+        self.out = lesson.Gradients(
             np.zeros(80, np.int32),
             np.zeros((80, WIDTH), np.float32),
             np.zeros(80, np.int32),
             np.zeros((80, 2 * WIDTH), np.float32),
-            np.zeros((1, blocks.OUTCOME)),
+            np.zeros((1, lesson.OUTCOME)),
         )
         blocks.differentiate(model, self.lesson, urn, plan, np.zeros(1, np.int64), desk, self.out)
-        self.columns = self.out.target_pois[: int(self.out.outcomes[0, blocks.COLUMNS])]
+        self.columns = self.out.target_pois[: int(self.out.outcomes[0, lesson.COLUMNS])]
         self.offsets = desk.offsets[LENGTH : len(self.columns)].astype(float)
         vectors = {name: getattr(model, name).astype(float) for name in model._fields[:3]}
         self.model = model._replace(**vectors)
 
     def objective(self, decay=None):
-        lesson = self.lesson
-        person = 0, lesson.history.pois, lesson.history_weights
+        taught = self.lesson
+        person = 0, taught.history.pois, taught.history_weights
         s = equations.scores(
             self.model, self.places, decay or self.decay, *person, self.columns, True
         )
-        visited, drawn, weights = s[:LENGTH], s[LENGTH:], lesson.wanted_weights
-        if lesson.softmax:
+        visited, drawn, weights = s[:LENGTH], s[LENGTH:], taught.wanted_weights
+        if taught.softmax:
             return weights @ (
                 visited - np.log(np.exp(visited) + (np.exp(drawn) / self.offsets).sum())
             )
@@ -76,7 +76,7 @@ def block(request):
 def test_the_objective(block):
     assert len(block.columns) > LENGTH + 10
     assert not set(block.columns[LENGTH:]) & set(block.lesson.history.pois)
-    assert block.out.outcomes[0, blocks.OBJECTIVE] == pytest.approx(block.objective(), rel=1e-4)
+    assert block.out.outcomes[0, lesson.OBJECTIVE] == pytest.approx(block.objective(), rel=1e-4)
 
 
 def test_vector_gradients_agree_with_finite_differences(block):
@@ -104,7 +104,7 @@ def test_decay_gradients_agree_with_finite_differences(block):
         above, under = (Decay(*(block.decay + np.eye(4)[term] * way)) for way in (step, -step))
         finite = (block.objective(above) - block.objective(under)) / (2 * step)
         finite *= block.decay.scale if term == 0 else 1
-        assert block.out.outcomes[0, blocks.SLOPES + term] == pytest.approx(
+        assert block.out.outcomes[0, lesson.SLOPES + term] == pytest.approx(
             finite, rel=3e-3, abs=1e-3
         )
 
@@ -114,7 +114,7 @@ def test_the_slope_that_steers_the_penalty(block):
     before = block.objective()
     rest *= 1 + 1e-7
     finite = (block.objective() - before) / 1e-7
-    assert block.out.outcomes[0, blocks.SLOPES + 4] == pytest.approx(finite, rel=3e-3, abs=1e-3)
+    assert block.out.outcomes[0, lesson.SLOPES + 4] == pytest.approx(finite, rel=3e-3, abs=1e-3)
 
 
 @kernel

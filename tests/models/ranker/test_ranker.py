@@ -97,6 +97,12 @@ def test_a_poi_has_one_score_under_any_filter_and_in_its_explanation(model, pers
     assert shares["share"].sum() == pytest.approx(best["score"], abs=1e-4)
 
 
+def test_a_new_persons_visits_count_as_made_today(model):
+    history = model.world.histories_for(geoie.Query(visited=["p001"]))
+    features = model.first_stage.propose(history, 10, model.world.sieve).features
+    assert features[0, 0, FEATURES.index("idle_days")] == 0
+
+
 def test_long_lists_are_full(model):
     assert model.recommend("u001", k=400)["poi"].n_unique() == 400
 

@@ -25,7 +25,7 @@ _STRIDES = np.array([1.0, 0.2, 4.0, 3.0])
 def starting_decay(variant: Variant, scale: float, power: float, world: World, seed: int) -> Decay:
     """About `scale` · x^`power`."""
     if variant == "pl-pre":
-        # A fitted power can be steep, so it starts level with the others at its highest point.
+        # A fitted power can be steep, so it starts level with the others at its peak.
         fitted = fit_power_law(world.histories, world.catalogue.points, seed)[0]
         return Decay(scale * FLOOR_KM ** (power - fitted), fitted)
     if variant == "hb":

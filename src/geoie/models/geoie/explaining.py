@@ -65,14 +65,12 @@ class Explaining(Model):
         ).hstack(details.drop("poi"))
         others = self._other_shares(fitted, history, target)
         if len(history.pois) and not travelling:
-            others |= self.adjustments(
-                history, target, visits["share"].sum() + sum(others.values())
-            )
+            others |= self.adjustments(history, target, sum([*visits["share"], *others.values()]))
         rest = pl.DataFrame({"part": list(others), "share": list(others.values())})
         visits = visits.sort("share", "poi", descending=[True, False])
         return pl.concat([visits, rest], how="diagonal")
 
-    def adjustments(self, history: Histories, poi: int, plain: Any) -> dict[str, float]:
+    def adjustments(self, history: Histories, poi: int, plain: float) -> dict[str, float]:
         """What a model adds to GeoIE's `plain` score, by name."""
         return {}
 

@@ -14,7 +14,7 @@ from geoie.recommending.updating import Change
 from geoie.runtime.lanes import aligned_zeros
 
 PASSES = 2
-# What a visitor adds to a POI's Adagrad sums over a whole fit, roughly. So settled POIs move little.
+# What a visitor adds to a POI's Adagrad sums over a whole fit, so settled POIs move little.
 SQUARES_A_VISITOR = 10.0
 
 

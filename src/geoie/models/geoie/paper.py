@@ -6,10 +6,10 @@ import numpy as np
 
 from geoie.data.histories import Histories
 from geoie.geo.tree import Tree
-from geoie.models.geoie.blocks import SLOPES, Lesson
 from geoie.models.geoie.checking import Check
 from geoie.models.geoie.decay_learning import DecayLearner, starting_decay
 from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.lesson import SLOPES, Lesson
 from geoie.models.geoie.passes import Shape, Workshop
 from geoie.models.geoie.sampling import Urn
 from geoie.models.geoie.settings import PaperSettings

@@ -5,8 +5,21 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from geoie.models.geoie import blocks
-from geoie.models.geoie.blocks import Desk, Gradients, Lesson, differentiate
+from geoie.models.geoie.blocks import differentiate
+from geoie.models.geoie.lesson import (
+    NEGATIVES,
+    OUTCOME,
+    PIECE,
+    PIECES,
+    ROW,
+    SOURCE_SLOT,
+    SOURCES,
+    STREAM,
+    TARGET_SLOT,
+    Desk,
+    Gradients,
+    Lesson,
+)
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.sampling import Urn
 from geoie.models.geoie.steps import Stepper, apply
@@ -34,16 +47,16 @@ class Shape:
         pieces = -(-wanted // self.targets) * (known > 0)
         owner = np.repeat(np.arange(len(rows)), pieces)
         plan = np.empty((len(owner), 8), np.int64)
-        plan[:, blocks.ROW] = rows[owner]
-        plan[:, blocks.PIECE] = np.arange(len(owner)) - (np.cumsum(pieces) - pieces)[owner]
-        plan[:, blocks.PIECES] = pieces[owner]
-        plan[:, blocks.SOURCES] = np.minimum(known[owner], self.sources)
-        targets = -((plan[:, blocks.PIECE] - wanted[owner]) // pieces[owner])
-        plan[:, blocks.NEGATIVES] = self.negatives * (1 if lesson.softmax else targets)
-        plan[:, blocks.STREAM] = rng.integers(2**62, size=len(owner))
+        plan[:, ROW] = rows[owner]
+        plan[:, PIECE] = np.arange(len(owner)) - (np.cumsum(pieces) - pieces)[owner]
+        plan[:, PIECES] = pieces[owner]
+        plan[:, SOURCES] = np.minimum(known[owner], self.sources)
+        targets = -((plan[:, PIECE] - wanted[owner]) // pieces[owner])
+        plan[:, NEGATIVES] = self.negatives * (1 if lesson.softmax else targets)
+        plan[:, STREAM] = rng.integers(2**62, size=len(owner))
         # Until they are batched, the slot columns hold sizes. Products write whole tiles.
-        plan[:, blocks.SOURCE_SLOT] = plan[:, blocks.SOURCES] + TILE
-        plan[:, blocks.TARGET_SLOT] = targets + plan[:, blocks.NEGATIVES] + TILE
+        plan[:, SOURCE_SLOT] = plan[:, SOURCES] + TILE
+        plan[:, TARGET_SLOT] = targets + plan[:, NEGATIVES] + TILE
         return plan
 
 
@@ -65,7 +78,7 @@ class Workshop:
         after_batch: Callable[[np.ndarray], None] | None = None,
     ) -> np.ndarray:
         """Returns each block's outcome. Without a stepper the vectors stay as they are."""
-        outcomes = np.zeros((len(plan), blocks.OUTCOME))
+        outcomes = np.zeros((len(plan), OUTCOME))
         if not len(plan):
             return outcomes
         size = min(-(-len(plan) // LEAST_BATCHES), MOST_BLOCKS) if stepper else MOST_BLOCKS
@@ -94,7 +107,7 @@ class Workshop:
             spread(lambda it: apply(model, stepper, users, plan, slots, it, len(owners)), owners)
 
     def _assign_slots(self, model: Parameters, plan: np.ndarray, batch: int) -> np.ndarray:
-        columns = slice(blocks.SOURCE_SLOT, blocks.TARGET_SLOT + 1)
+        columns = slice(SOURCE_SLOT, TARGET_SLOT + 1)
         sizes = plan[:, columns].copy()
         before = np.cumsum(sizes, axis=0) - sizes
         plan[:, columns] = before - before[np.arange(len(plan)) // batch * batch]
@@ -112,7 +125,7 @@ class Workshop:
                 aligned_zeros(sources, width),
                 np.zeros(targets, np.int32),
                 aligned_zeros(targets, wide),
-                np.zeros((0, blocks.OUTCOME)),
+                np.zeros((0, OUTCOME)),
             )
             self._desks = [Desk.sized(block[0], block[1], width) for _ in range(threads)]
         return plan

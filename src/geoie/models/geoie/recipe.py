@@ -2,9 +2,9 @@
 
 from typing import Any, Protocol
 
-from geoie.models.geoie.blocks import OBJECTIVE, SLOPES
 from geoie.models.geoie.checking import Check
 from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.lesson import OBJECTIVE, SLOPES
 from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training import Training, lesson_of, per_visit
 from geoie.recommending.world import World

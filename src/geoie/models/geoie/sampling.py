@@ -39,7 +39,7 @@ def _tickets_around(urn: Urn, place: int, bits: int) -> tuple[int, int]:
 
 
 @inline
-def draw(urn: Urn, anchor: int, bits: int, state: np.uint64) -> tuple[np.uint64, int]:
+def draw(urn: Urn, anchor: int, bits: int, state: np.uint64) -> tuple[np.uint64, np.int64]:
     """A place from the neighbourhood of the place `anchor`, which must have had visitors."""
     first, count = _tickets_around(urn, anchor, bits)
     state, ticket = below(state, count)

@@ -246,7 +246,7 @@ def _descend(
             notes.group[waiting] = poi
             waiting += 1
             if waiting == TILE:
-                bar, waiting = _settle(model, user, history, notes, waiting, heap), 0
+                bar, waiting = _settle(model, user, history, notes, waiting, heap), np.int64(0)
 
     notes.work[SURVEYED] += last
     for doubt in range(doubts):
@@ -254,6 +254,6 @@ def _descend(
             notes.group[waiting] = notes.doubtful[doubt]
             waiting += 1
             if waiting == GROUP:
-                bar, waiting = _settle(model, user, history, notes, waiting, heap), 0
+                bar, waiting = _settle(model, user, history, notes, waiting, heap), np.int64(0)
     if waiting:
         _settle(model, user, history, notes, waiting, heap)

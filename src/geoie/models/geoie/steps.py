@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoie.models.geoie.blocks import (
+from geoie.models.geoie.lesson import (
     COLUMNS,
     PIECES,
     ROW,

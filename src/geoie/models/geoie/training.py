@@ -7,9 +7,9 @@ import numpy as np
 from geoie.data.histories import Histories
 from geoie.geo.decay import Decay
 from geoie.geo.tree import Tree
-from geoie.models.geoie.blocks import WEIGHT_SUM, Lesson
 from geoie.models.geoie.decay_learning import DecayLearner, starting_decay
 from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.lesson import WEIGHT_SUM, Lesson
 from geoie.models.geoie.parameters import VECTORS, Parameters
 from geoie.models.geoie.passes import Shape, Workshop
 from geoie.models.geoie.sampling import Urn

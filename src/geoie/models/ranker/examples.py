@@ -1,7 +1,7 @@
 """What the second stage learns from: people's candidates, with their latest POIs hidden."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,7 +96,8 @@ def _before(histories: Histories, gone: np.ndarray, date: int | None) -> Histori
     )
 
 
-class Examiner(NamedTuple):
+@dataclass(frozen=True)
+class Examiner:
     """Makes the examples of a block of people. It pickles, so blocks can go to a cluster."""
 
     stage: FirstStage
@@ -109,7 +110,7 @@ class Examiner(NamedTuple):
         hit = hits(pois, self.hidden.take(people))
         checked = (people * 0x9E3779B1 >> 16) % CHECKED_ONE_IN == 0
         draws = np.random.default_rng([self.seed, people[0]]).random(pois.shape)
-        useful = hit.any(axis=1)
+        useful = hit.sum(axis=1) > 0
         kept = (pois != NO_POI) & useful[:, None] & (hit | checked[:, None] | (draws < KEPT_MISSES))
         return Examples(features[kept], hit[kept], kept.sum(axis=1)[useful], checked[useful])
 

@@ -29,7 +29,7 @@ def train_second_stage(
     fit_geoie: FitGeoIE,
     map_blocks: MapBlocks,
 ) -> tuple[Forest | None, dict[str, Any]]:
-    """Each fold's GeoIE never sees the fold's hidden visits, as the real one never sees the future."""
+    """A fold's GeoIE never sees its hidden visits, as the real one never sees the future."""
     too_small = "there are too few visits to learn from"
     if len(world.histories.pois) < FEWEST_PAIRS:
         return _without(too_small)
