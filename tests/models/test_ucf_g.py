@@ -68,4 +68,4 @@ def test_says_when_it_assumes_a_power(caplog):
     visits = visits_of([("u", "a"), ("u", "b")], {"a": (1, 1), "b": (1, 1.1)})
     with caplog.at_level("INFO", "geoie"):
         assert geoie.create("ucf-g").fit(visits).facts["power"] == -1
-    assert "assumes a power of -1" in caplog.text
+    assert "a power of -1 is assumed" in caplog.text

@@ -94,7 +94,7 @@ class World:
         ]
         now = np.full(len(fresh), self.latest_time, np.int64)
         added = [np.array(fresh, np.int32), np.ones(len(fresh), np.float32), now, now]
-        entries = [np.concatenate(pair) for pair in zip(stored.entries, added, strict=True)]
+        entries = list(map(np.append, stored.entries, added))
         return Histories.gather(stored.users, np.zeros(len(entries[0]), np.int32), *entries)
 
     def _row(self, user: str, query: Query) -> int:

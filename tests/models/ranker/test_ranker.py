@@ -11,6 +11,7 @@ from geoie.models.ranker import training
 from geoie.models.ranker.examples import hidings
 from geoie.models.ranker.features import FEATURES
 from geoie.models.ranker.forest import Forest
+from geoie.recommending.quality import mean_ndcg
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +26,8 @@ def model(city):
     return model
 
 
-def test_it_beats_plain_geoie_on_later_visits(city):
-    from geoie.recommending.quality import mean_ndcg
-
+def test_it_beats_plain_geoie_on_later_visits():
+    city = geoie.synthetic_city(users=2500, pois=1500)  # with fewer people, noise decides
     late = city.time > np.quantile(city.time, 0.8)
     earlier, truth = city.where(~late), city.where(late).histories
     ranker, plain = (

@@ -45,7 +45,7 @@ class DecayLearner:
     def step(self, slopes: np.ndarray) -> Decay:
         """Up the objective, given its slopes by ln scale, power, rate and shift."""
         scale, power, rate, shift = self.decay
-        slopes = np.nan_to_num(slopes * [1, 1, rate, shift], posinf=0, neginf=0)
+        slopes = np.nan_to_num(slopes, posinf=0, neginf=0).clip(-1e100, 1e100) * [1, 1, rate, shift]
         self.steps += 1
         self.mean += 0.3 * (slopes - self.mean)
         self.square += 0.05 * (slopes**2 - self.square)

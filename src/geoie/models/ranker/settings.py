@@ -17,7 +17,7 @@ class RankerSettings(GeoIESettings):
     )
     trees: int | None = Field(None, ge=1, le=5000, description="By the data's size if not given")
     leaves: int = Field(31, ge=2, le=64, description="In each tree")
-    tree_rate: float = Field(0.08, gt=0, le=1, description="LightGBM's learning rate")
+    tree_rate: float = Field(0.06, gt=0, le=1, description="LightGBM's learning rate")
 
     search_space: ClassVar[SearchSpace] = {
         "leaves": Range(8, 64, log=True),
