@@ -105,7 +105,8 @@ class Model:
         if self.needs_times and visits.time is None:
             raise GeoIEError(f"The model {self.name} needs times, and these visits have none.")
         learner = self._fresh(World.of(visits), {}, {})
-        with using(self.threads), single_threaded_blas():
+        # `adopt` names a divergence in one line, so NumPy need not warn of each overflow before.
+        with using(self.threads), single_threaded_blas(), np.errstate(all="ignore"):
             arrays = learner.learn(visits)
         return self.adopt(learner.world, arrays, learner.facts)
 

@@ -93,8 +93,13 @@ class World:
             if query.unknown == "error" or poi in known
         ]
         now = np.full(len(fresh), self.latest_time, np.int64)
-        added = [np.array(fresh, np.int32), np.ones(len(fresh), np.float32), now, now]
-        entries = list(map(np.append, stored.entries, added))
+        added: list[np.ndarray] = [
+            np.array(fresh, np.int32),
+            np.ones(len(fresh), np.float32),
+            now,
+            now,
+        ]
+        entries = [np.append(old, added[place]) for place, old in enumerate(stored.entries)]
         return Histories.gather(stored.users, np.zeros(len(entries[0]), np.int32), *entries)
 
     def _row(self, user: str, query: Query) -> int:
