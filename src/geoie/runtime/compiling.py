@@ -102,7 +102,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("geoie."):
             self.said = True
-            log.info("Compiling kernels for this processor. Later runs start at once.")
+            log.info("Compiling kernels for this processor. Each is compiled only once.")
 
     def on_end(self, ended: event.Event) -> None:
         pass
