@@ -21,7 +21,7 @@ from geoie.geo.sphere import EARTH_RADIUS_KM
 from geoie.models.geoie.search import SCORED
 from geoie.runtime.threads import slices, spread
 
-QUICK = {"check": False, "passes": 6}
+QUICK = {"check": False, "passes": 6, "penalty": 3}
 USUAL_ALS = {"factors": 256, "ridge": 40, "alpha": 10}
 SAMPLE = 300
 

@@ -29,6 +29,10 @@ class Catalogue:
         return self.table["poi"]
 
     @cached_property
+    def columns(self) -> list[pl.Series]:
+        return self.table.get_columns()
+
+    @cached_property
     def lat(self) -> np.ndarray:
         return self.table["lat"].to_numpy(writable=True)
 

@@ -1,6 +1,7 @@
 """An answer to a query, and its form as a table."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from geoie.runtime.compiling import kernel
 
 PATHS = ("known-user", "new-user", "fresh-visits", "popular", "traveller", "new-poi")
 KNOWN_USER, NEW_USER, FRESH_VISITS, POPULAR, TRAVELLER, NEW_POI = range(len(PATHS))
+SHORT_LIST = 100
 _PATH_NAMES = pl.Series("path", PATHS)
 
 
@@ -34,19 +36,26 @@ class Lists:
     def table(self) -> pl.DataFrame:
         columns = self.columns()
         pois = _places(columns["poi"])
-        poi, *details = (column[pois] for column in self.world.catalogue.table.get_columns())
-        if "distance_km" in columns:
+        poi, *details = [column[pois] for column in self.world.catalogue.columns]
+        if self.centre is not None:
             details.append(pl.Series("distance_km", columns["distance_km"]))
-        return pl.DataFrame(
-            [
-                pl.Series("user", self.users, pl.String)[_places(columns["person"])],
-                pl.Series("rank", columns["rank"]),
-                poi,
-                pl.Series("score", columns["score"]),
-                *details,
-                _PATH_NAMES[_places(columns["path"])],
-            ]
-        )
+        if len(self.paths) == 1 and len(columns["poi"]) <= SHORT_LIST:
+            person, rank, path = _of_one_list(columns["path"].tobytes())
+        else:
+            person, rank, path = _outline(columns["person"], columns["rank"], columns["path"])
+        user = pl.Series("user", self.users, pl.String)[person]
+        return pl.DataFrame([user, rank, poi, pl.Series("score", columns["score"]), *details, path])
+
+
+def _outline(person: np.ndarray, rank: np.ndarray, path: np.ndarray) -> tuple[pl.Series, ...]:
+    return _places(person), pl.Series("rank", rank), _PATH_NAMES[_places(path)]
+
+
+@lru_cache(256)
+def _of_one_list(paths: bytes) -> tuple[pl.Series, ...]:
+    """Nearly all single lists have the same outline, and each series takes microseconds."""
+    path = np.frombuffer(paths, np.uint32)
+    return _outline(np.zeros_like(path), np.arange(1, len(path) + 1), path)
 
 
 def _places(rows: np.ndarray) -> pl.Series:
@@ -68,3 +77,12 @@ def _rows(
                 ways[count] = paths[person] if visitors[poi] > 0 else NEW_POI
                 count += 1
     return people[:count], ranks[:count], rows[:count], values[:count], ways[:count]
+
+
+@kernel
+def usual_paths(starts: np.ndarray) -> np.ndarray:
+    """For the people of some histories, before a query's own visits and position are weighed."""
+    paths = np.empty(len(starts) - 1, np.int8)
+    for row in range(len(paths)):
+        paths[row] = KNOWN_USER if starts[row] < starts[row + 1] else POPULAR
+    return paths

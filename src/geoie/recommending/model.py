@@ -12,7 +12,7 @@ from geoie.data.histories import NOBODY, Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending import model_file
-from geoie.recommending.lists import FRESH_VISITS, KNOWN_USER, NEW_USER, POPULAR, TRAVELLER, Lists
+from geoie.recommending.lists import FRESH_VISITS, NEW_USER, POPULAR, TRAVELLER, Lists, usual_paths
 from geoie.recommending.query import Query, parse_ids
 from geoie.recommending.settings import Settings
 from geoie.recommending.sieve import Sieve
@@ -186,17 +186,17 @@ class Model:
             yield self.answer(query, rows).table()
 
     def _paths(self, histories: Histories, query: Query, sieve: Sieve) -> np.ndarray:
-        paths = np.full(histories.size, KNOWN_USER, np.int8)
+        paths = usual_paths(histories.starts)
         if query.visited:
             if not self.serves_new_users:
                 raise GeoIEError(
                     f"The model {self.name} serves only the visits that it was trained on. "
                     "For a list of visited POIs use ranker or geoie."
                 )
-            paths[:] = NEW_USER if histories.users[0] == NOBODY else FRESH_VISITS
+            if len(histories.pois):
+                paths[:] = NEW_USER if histories.users[0] == NOBODY else FRESH_VISITS
         if query.near is not None:
             paths[sieve.travellers(histories)] = TRAVELLER
-        paths[histories.lengths == 0] = POPULAR
         return paths
 
     def _top_by_path(self, histories: Histories, k: int, sieve: Sieve, paths: np.ndarray) -> Top:

@@ -18,7 +18,7 @@ class Change:
     world: World
     old_users: np.ndarray  # for each user of `world`, their row before, or -1
     old_pois: np.ndarray  # likewise
-    fresh: np.ndarray  # for each entry of the histories, whether it is a first visit just added
+    first_visits: int  # added
 
     def keeps_parameters(self, before: World) -> bool:
         """Whether nothing changed that a model learns from."""
@@ -33,7 +33,7 @@ class Change:
         return {
             "new_users": int((self.old_users < 0).sum()),
             "new_pois": int((self.old_pois < 0).sum()),
-            "first_visits": int(self.fresh.sum()),
+            "first_visits": self.first_visits,
             "forgotten_users": len(before.users) - int((self.old_users >= 0).sum()),
             "closed_pois": int(self.world.closed.sum()),
         }
@@ -76,7 +76,7 @@ def changed(
         World(users, catalogue, histories, closed, applied),
         _inverse(user_rows, len(users)),
         _inverse(poi_rows, len(catalogue)),
-        fresh=_find(old_keys, _keys(histories.rows, histories.pois)) < 0,
+        first_visits=len(histories.pois) - len(old_keys),
     )
 
 

@@ -9,6 +9,7 @@ from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.models.geoie.explaining import Explaining
 from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.folding import renumbered
 from geoie.models.geoie.newcomers import guess_vectors
 from geoie.models.geoie.settings import GeoIESettings, PaperSettings
 from geoie.recommending.model import Arrays
@@ -38,10 +39,11 @@ class GeoIE(Explaining):
         return fitted.to_arrays()
 
     def fold_in(self, change: Change) -> Arrays:
-        from geoie.models.geoie.folding import folded
+        from geoie.models.geoie.training import popularity_offsets
 
-        settings = self.settings.model_copy(update={"penalty": self.facts["penalty"]})
-        return folded(self.fitted, change, settings, self.seed).to_arrays()
+        fitted = renumbered(self.fitted, change)
+        fitted.parameters.popularity[:] = popularity_offsets(change.world.visitors)
+        return fitted.to_arrays()
 
     @cached_property
     def fitted(self) -> Fitted:
@@ -70,6 +72,4 @@ class PaperGeoIE(GeoIE):
         return self.finish(*train_as_published(self.world, self.settings, self.seed))
 
     def fold_in(self, change: Change) -> Arrays:
-        from geoie.models.geoie.folding import renumbered
-
         return renumbered(self.fitted, change).to_arrays()

@@ -1,4 +1,8 @@
-"""Folding an update into a trained GeoIE."""
+"""Folding an update into a trained GeoIE.
+
+The vectors are not trained further: on validation visits, a few more steps undid the averaging and
+lost more than they learned. Fresh histories and popularity keep nearly all of a refit's accuracy.
+"""
 
 import numpy as np
 
@@ -7,15 +11,8 @@ from geoie.geo.tree import Tree
 from geoie.models.geoie.fitted import Fitted
 from geoie.models.geoie.newcomers import guess_vectors
 from geoie.models.geoie.parameters import Parameters
-from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.steps import PENALTY
-from geoie.models.geoie.training import FIRST_SQUARES, Training, lesson_of
 from geoie.recommending.updating import Change
 from geoie.runtime.lanes import aligned_zeros
-
-PASSES = 2
-# What a visitor adds to a POI's Adagrad sums over a whole fit, so settled POIs move little.
-SQUARES_A_VISITOR = 10.0
 
 
 def renumbered(fitted: Fitted, change: Change) -> Fitted:
@@ -41,16 +38,3 @@ def _take(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         np.take(table, rows, axis=0, out=taken, mode="clip")
     taken[rows < 0] = 0
     return taken
-
-
-def folded(fitted: Fitted, change: Change, settings: GeoIESettings, seed: int) -> Fitted:
-    """Renumbered, and taught the new first visits alone."""
-    start, world = renumbered(fitted, change), change.world
-    training = Training(world, settings, seed, start)
-    fresh = world.histories.where(change.fresh)
-    earlier = world.visitors - fresh.visitors(len(world.catalogue))
-    training.stepper.rows[:, :PENALTY] = FIRST_SQUARES + SQUARES_A_VISITOR * (1 + earlier[:, None])
-    training.teach(lesson_of(world.histories, fresh), world.visitors)
-    for _ in range(PASSES):
-        training.one_pass()
-    return start

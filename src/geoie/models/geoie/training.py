@@ -76,19 +76,14 @@ class Steering:
 
 
 class Training(Steering):
-    def __init__(
-        self, world: World, settings: GeoIESettings, seed: int, start: Fitted | None = None
-    ) -> None:
-        """From noise, or from a model that it takes over. Call `teach` before the first pass."""
+    def __init__(self, world: World, settings: GeoIESettings, seed: int) -> None:
+        """Call `teach` before the first pass."""
         self.rng = np.random.default_rng(seed)
         prior = prior_mean(settings, PRIOR_LEAD)
         tie = 1.0 if settings.vectors == "symmetric" else TIE
-        if start is None:
-            self.tree = Tree.of(world.catalogue.points)
-            self.model = starting_parameters(world, settings, prior, NOISE, self.rng)
-            decay = first_decay(world, settings, seed)
-        else:
-            self.tree, self.model, decay = start.tree, start.parameters, start.decay
+        self.tree = Tree.of(world.catalogue.points)
+        self.model = starting_parameters(world, settings, prior, NOISE, self.rng)
+        decay = first_decay(world, settings, seed)
         self.model.curve[:] = decay.curve()
         self.average, self.passes = copy_of(self.model), 0
         super().__init__(settings, decay)
