@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import geoie
+from geoie.data.histories import pair_keys
 from geoie.data.visits import TEST
 from geoie.evaluation.splits import Protocol, dense_core, split_visits
 from geoie.geo.sphere import distance_km
@@ -32,7 +33,7 @@ def cut(visits, protocol, validation):
 
 def unvisited(later, earlier):
     def keys(histories):
-        return histories.rows.astype(np.int64) << 32 | histories.pois
+        return pair_keys(histories.rows, histories.pois)
 
     return later.histories.where(~np.isin(keys(later.histories), keys(earlier.histories)))
 

@@ -12,6 +12,11 @@ NO_TIME = 0
 _CELL_HASH = np.array([0x2545F491, 0x9E3779B97F4A7, 0x5851F42D4C957F2D])
 
 
+def pair_keys(rows: np.ndarray, pois: np.ndarray) -> np.ndarray:
+    """One integer a pair, which sorts by row and then by POI."""
+    return rows.astype(np.int64) << 32 | pois
+
+
 class Histories(NamedTuple):
     """A sparse matrix by rows, which kernels take as it is.
 
@@ -37,7 +42,7 @@ class Histories(NamedTuple):
         last_times: np.ndarray,
     ) -> Self:
         """From entries in any order. Those of one row and POI are merged."""
-        keys = rows.astype(np.int64) << 32 | pois
+        keys = pair_keys(rows, pois)
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
         heads = np.flatnonzero(np.diff(keys, prepend=-1))

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from geoie.data.histories import pair_keys
 from geoie.data.visits import TEST, TRAIN, VALIDATION, Visits
 from geoie.errors import GeoIEError, describe
 
@@ -99,7 +100,7 @@ def _places(visits: Visits, by_time: bool, seed: int) -> np.ndarray:
         # Chance, and not the POI's id, orders the visits of one instant.
         return _shares_before(visits.user, rng.random(len(visits)), visits.time)
     # All of a user's visits to one POI go together, or each held-out one might be a revisit.
-    pairs, pair = np.unique(visits.user.astype(np.int64) << 32 | visits.poi, return_inverse=True)
+    pairs, pair = np.unique(pair_keys(visits.user, visits.poi), return_inverse=True)
     return _shares_before(pairs >> 32, rng.random(len(pairs)))[pair]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.histories import Histories
+from geoie.data.histories import Histories, pair_keys
 from geoie.data.visits import TEST, Visits
 from geoie.errors import GeoIEError
 from geoie.evaluation.splits import Protocol, split_visits
@@ -88,4 +88,4 @@ class Task:
 
 
 def _pairs(histories: Histories) -> np.ndarray:
-    return histories.rows.astype(np.int64) << 32 | histories.pois
+    return pair_keys(histories.rows, histories.pois)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from geoie.data.histories import Histories
+from geoie.data.histories import Histories, pair_keys
 from geoie.recommending.top import NO_POI
 
 
 def hits(lists: np.ndarray, truth: Histories) -> np.ndarray:
     """Which listed POIs stand in the same row of `truth`."""
-    relevant = np.append(truth.rows.astype(np.int64) << 32 | truth.pois, np.iinfo(np.int64).max)
-    listed = np.arange(truth.size)[:, None] << 32 | lists
+    relevant = np.append(pair_keys(truth.rows, truth.pois), np.iinfo(np.int64).max)
+    listed = pair_keys(np.arange(truth.size)[:, None], lists)
     return (relevant[np.searchsorted(relevant, listed)] == listed) & (lists != NO_POI)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.histories import NO_TIME, Histories
+from geoie.data.histories import NO_TIME, Histories, pair_keys
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending.world import World, fingerprint
@@ -62,7 +62,7 @@ def changed(
     old = world.histories
     entries = [user_rows[old.rows], poi_rows[old.pois], *old.entries[1:]]
     entries = [column[entries[0] >= 0] for column in entries]
-    old_keys = _keys(entries[0], entries[1])
+    old_keys = pair_keys(entries[0], entries[1])
     if visits is not None:
         added = _unseen(world, visits, users, catalogue, old_keys, entries)
         entries = [np.concatenate(pair) for pair in zip(entries, added, strict=True)]
@@ -95,7 +95,7 @@ def _unseen(
     if world.histories.timed:
         if visits.time is None:
             raise GeoIEError("The model was trained with times, so new visits need them too.")
-        times, entry = visits.time, _find(old_keys, _keys(rows, pois))
+        times, entry = visits.time, _find(old_keys, pair_keys(rows, pois))
         if len(old_keys):
             keep &= ~((entry >= 0) & (old[3][entry] <= times) & (times <= old[4][entry]))
     return [column[keep] for column in (rows, pois, visits.count, times, times)]
@@ -104,10 +104,6 @@ def _unseen(
 def _rows(ids: pl.Series, among: pl.Series) -> np.ndarray:
     rows = ids.cast(pl.Enum(among), strict=False).to_physical().cast(pl.Int32)
     return rows.fill_null(-1).to_numpy()
-
-
-def _keys(rows: np.ndarray, pois: np.ndarray) -> np.ndarray:
-    return rows.astype(np.int64) << 32 | pois
 
 
 def _find(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from geoie.recommending.model import Model
 
 RECIPES = ("geoie-paper", "geoie")
 RIVALS = ("geo-teaser", "rank-geofm", "geomf", "ucf-g", "mgm-pfm")  # in the paper's order
-BASELINES = ("popular", "nearby", "rp3beta", "ease", "ials")
 STUDIED = (*RECIPES, *RIVALS, "popular")
 DECAYS = ("pl-pre", "pl", "exp", "hb")
 F_ALONE, SYMMETRIC = "f alone", "symmetric"

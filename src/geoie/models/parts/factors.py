@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from geoie.data.histories import Histories
+from geoie.data.histories import Histories, pair_keys
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending.holding_out import hold_out
@@ -72,8 +72,8 @@ class EpochModel(FactorModel):
         held = hold_out(everything, visits.catalogue.points, HELD_OUT_SHARE, self.seed)
         if not held.any():
             return self.settings.epochs
-        pairs = everything.rows[held].astype(np.int64) << 32 | everything.pois[held]
-        rest = visits.where(~np.isin(visits.user.astype(np.int64) << 32 | visits.poi, pairs))
+        pairs = pair_keys(everything.rows[held], everything.pois[held])
+        rest = visits.where(~np.isin(pair_keys(visits.user, visits.poi), pairs))
         judged = np.random.default_rng(self.seed).permutation(np.unique(everything.rows[held]))
         judged = judged[:JUDGED_USERS]
         known, truth = rest.histories.take(judged), everything.where(held).take(judged)
