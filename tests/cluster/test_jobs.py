@@ -1,4 +1,5 @@
 import json
+import time
 
 import numpy as np
 import pytest
@@ -13,11 +14,17 @@ def visits(city, tmp_path):
     return tmp_path / "visits.parquet"
 
 
-def test_both_nodes_work_on_arrays_that_are_not_copied(workers):
+def test_both_nodes_work_on_arrays_that_are_not_copied(workers, tmp_path):
     data = np.arange(1 << 20)
 
     def look(number):
         node = ray.get_runtime_context().get_node_id()
+        # Instant jobs could all finish on one node before the other's worker has started.
+        (tmp_path / node).touch()
+        for _ in range(600 if number == 0 else 10):
+            if len(list(tmp_path.iterdir())) == 2:
+                break
+            time.sleep(0.05)
         return data[number], node, data.flags.writeable and not data.flags.owndata
 
     values, nodes, usable = zip(*workers.map(look, range(40)), strict=True)
