@@ -82,9 +82,9 @@ def baseline(visits: str) -> None:
     from geoie.service.app import bare_app
     from geoie.service.metrics import Metrics
     from geoie.service.options import Options
-    from geoie.service.replies import Json
+    from geoie.service.responses import Json
     from geoie.service.running import configure, listen
-    from geoie.service.schemas import Ask
+    from geoie.service.schemas import RecommendRequest
     from geoie.service.shortcut import add_shortcut
 
     threadpool_limits(1, "blas")
@@ -96,10 +96,10 @@ def baseline(visits: str) -> None:
     web = bare_app(options, Metrics(None))
 
     @web.post("/nothing")
-    async def nothing(ask: Ask):
+    async def nothing(ask: RecommendRequest):
         return Json({"items": []})
 
-    async def recommend(ask: Ask):
+    async def recommend(ask: RecommendRequest):
         row = world.user_rows[ask.user]
         pois, scores = als.recommend(row, seen[row], ask.k)
         pairs = zip(pois.tolist(), scores.tolist(), strict=True)

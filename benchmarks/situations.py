@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 import geoie
+from geoie.core.filters import TRAVEL_KM
+from geoie.core.metrics import mean_ndcg
 from geoie.data.histories import pair_keys
 from geoie.data.visits import TEST
 from geoie.evaluation.splits import Protocol, dense_core, split_visits
 from geoie.geo.sphere import distance_km
-from geoie.recommending.quality import mean_ndcg
-from geoie.recommending.sieve import TRAVEL_KM
 
 K = 10
 AREA_KM = 25
@@ -67,7 +67,7 @@ def new_users(visits, validation):
     for given in (3, 10):
         scores = []
         for user in left_out[histories.lengths[left_out] > given][:MOST_CASES]:
-            own = histories.part(slice(user, user + 1))
+            own = histories.slice_rows(slice(user, user + 1))
             pois = own.pois[np.lexsort((rng.random(len(own.pois)), own.first_times))]
             ids, wanted = catalogue.ids.gather(pois[:given]).to_list(), pois[given:]
             points = catalogue.points[pois[:given]]
@@ -83,7 +83,9 @@ def travellers(visits, validation):
     earlier, later = cut(visits, Protocol(), validation)
     catalogue, truth, trips = earlier.catalogue, unvisited(later, earlier), []
     for user in np.flatnonzero((truth.lengths > 0) & (earlier.histories.lengths > 0)):
-        been, went = (each.part(slice(user, user + 1)).pois for each in (earlier.histories, truth))
+        been, went = (
+            each.slice_rows(slice(user, user + 1)).pois for each in (earlier.histories, truth)
+        )
         points = catalogue.points[went]
         far = distance_km(points[:, None], catalogue.points[been]).min(axis=1) > TRAVEL_KM
         if far.any():

@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 import geoie
 from geoie.geo.decay import FLOOR_KM
 from geoie.geo.sphere import EARTH_RADIUS_KM
-from geoie.models.geoie.search import SCORED
-from geoie.runtime.threads import slices, spread
+from geoie.models.geoie.retrieval.search import SCORED
+from geoie.runtime.threads import parallel_map, slices
 
 QUICK = {"check": False, "passes": 6, "penalty": 3}
 USUAL_ALS = {"factors": 256, "ridge": 40, "alpha": 10}
@@ -124,17 +124,18 @@ def compare(visits, als_settings, rounds, with_torch):
 def kernel_rates(model, rounds):
     """The unpruned scorer's products beside a BLAS product, and how much pruning leaves of them."""
     fitted, histories, pois = model.fitted, model.world.histories, len(model.world.catalogue)
-    some, work = histories.part(slice(0, SAMPLE)), np.zeros(3, np.int64)
+    some, work = histories.slice_rows(slice(0, SAMPLE)), np.zeros(3, np.int64)
     square = np.ones((2048, 2048), np.float32)
     blas = 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(rounds + 1))
     blocks = slices(SAMPLE, 10)
     best = min(
-        seconds(lambda: spread(lambda r: model.score(some.part(r)), blocks)) for _ in range(3)
+        seconds(lambda: parallel_map(lambda r: model.score(some.slice_rows(r)), blocks))
+        for _ in range(3)
     )
     ours = 2 * len(some.pois) * pois * fitted.parameters.influence.shape[1] / best
     ours, blas = ours / 1e9, blas / 1e9
     yield f"unpruned GFLOP/s | {ours:.0f} | BLAS GFLOP/s | {blas:.0f} | {ours / blas:.2f}"
-    fitted.searcher.top(histories, fitted.weights(histories), 10, model.world.sieve, work)
+    fitted.searcher.top(histories, fitted.weights(histories), 10, model.world.poi_filter, work)
     scored = work[SCORED] / histories.size
     yield f"POIs scored a user | {scored:.0f} | all POIs | {pois:,} | {scored / pois:.3f}"
 

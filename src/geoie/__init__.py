@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from geoie.core.query import Query as Query
+    from geoie.core.settings import Range as Range
+    from geoie.core.settings import Settings as Settings
     from geoie.data.reading import read as read
     from geoie.data.reading import read_pois as read_pois
     from geoie.data.synthetic import synthetic_city as synthetic_city
@@ -17,9 +20,6 @@ if TYPE_CHECKING:
     from geoie.models.geoie import PaperGeoIE as PaperGeoIE
     from geoie.models.ranker import Ranker as Ranker
     from geoie.recommending.model import Model as Model
-    from geoie.recommending.query import Query as Query
-    from geoie.recommending.settings import Range as Range
-    from geoie.recommending.settings import Settings as Settings
     from geoie.study.tuning import tune as tune
 
 # Imported on first use, so that `geoie --help` never waits for Numba or Polars.
@@ -28,10 +28,10 @@ _HOMES = {
     "GeoIEError": "errors",
     "Model": "recommending.model",
     "PaperGeoIE": "models.geoie",
-    "Query": "recommending.query",
-    "Range": "recommending.settings",
+    "Query": "core.query",
+    "Range": "core.settings",
     "Ranker": "models.ranker",
-    "Settings": "recommending.settings",
+    "Settings": "core.settings",
     "UnknownIdError": "errors",
     "Visits": "data.visits",
     "create": "models",

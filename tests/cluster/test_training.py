@@ -6,10 +6,10 @@ import geoie
 from cluster.mishaps import Interrupted, Watched, interrupt, worker_dies
 from geoie.cluster.regions import divide_people
 from geoie.cluster.training import Trainer
+from geoie.core.metrics import mean_ndcg
 from geoie.data.visits import Visits
 from geoie.evaluation import Protocol, Task
-from geoie.geo.tree import Tree
-from geoie.recommending.quality import mean_ndcg
+from geoie.geo.tree import SpatialTree
 from geoie.recommending.world import World
 
 
@@ -77,7 +77,7 @@ def test_distant_cities_exchange_little(workers, city, undisturbed):
     there = here.with_columns(pl.col("user", "poi") + " afar", pl.col("lat") - 20)
     both = pl.concat([here, there])
     visits = Visits.from_clean(both, both.select("poi", "lat", "lon").unique("poi"))
-    tree = Tree.of(visits.catalogue.points)
+    tree = SpatialTree.of(visits.catalogue.points)
     afar = visits.users.str.ends_with("afar").to_numpy()
     shares = sorted(afar[people].mean() for people in divide_people(visits.histories, tree, 2))
     assert shares == pytest.approx([0, 1], abs=0.01)

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 import geoie
-from geoie.models.parts.least_squares import LeastSquares
-from geoie.models.parts.sparse import Rows
+from geoie.models.baselines.common.least_squares import LeastSquares
+from geoie.models.baselines.common.sparse import Rows
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ import pytest
 from models.literal import counts, scores, town, visits_of
 
 import geoie
-from geoie.models.parts.factors import EpochModel, EpochSettings
+from geoie.models.baselines.common.factors import EpochModel, EpochSettings
 
 
 class Clairvoyant(EpochModel):

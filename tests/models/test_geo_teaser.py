@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 import geoie
 from geoie.geo.sphere import chord_km
-from geoie.models.geo_teaser.drawing import Noise, Surroundings, draw_near
+from geoie.models.baselines.geo_teaser.drawing import Noise, Surroundings, draw_near
 from geoie.runtime.compiling import kernel
-from geoie.runtime.random import stream
+from geoie.runtime.random import random_state
 
 
 def sequences(visits, local_times):
@@ -86,7 +86,7 @@ def test_noise_follows_the_totals(totals):
 
 @kernel
 def near_draws(visited, surroundings, poi):
-    state, drawn = stream(0, 0), np.empty(20_000, np.int64)
+    state, drawn = random_state(0, 0), np.empty(20_000, np.int64)
     for place in range(len(drawn)):
         state, drawn[place] = draw_near(state, visited, surroundings, poi)
     return drawn

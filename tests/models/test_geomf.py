@@ -8,10 +8,10 @@ from scipy.optimize import nnls
 from scipy.sparse import csr_array
 
 import geoie
-from geoie.models.geomf import activity
-from geoie.models.geomf.alternation import alternate
-from geoie.models.geomf.cells import influence
-from geoie.models.geomf.settings import GeoMFSettings
+from geoie.models.baselines.geomf import activity
+from geoie.models.baselines.geomf.alternation import alternate
+from geoie.models.baselines.geomf.cells import influence
+from geoie.models.baselines.geomf.settings import GeoMFSettings
 
 
 def confidence(visits, epsilon):
@@ -61,7 +61,7 @@ def test_agrees_with_the_formulas(monkeypatch):
             found = activity.fit_activity(users, pois, extra, ground, found)
         return found
 
-    monkeypatch.setattr("geoie.models.geomf.alternation.fit_activity", settle)
+    monkeypatch.setattr("geoie.models.baselines.geomf.alternation.fit_activity", settle)
     visits = town(spread=4)
     settings = {"factors": 3, "ridge": 2, "sparsity": 1.5, "confidence": 4, "cell_km": 300}
     model = geoie.create("geomf", rounds=2, sweeps=2, **settings).fit(visits)

@@ -4,7 +4,7 @@ from models.literal import Dice, counts, distances, scores, sigmoid, town, visit
 from numpy.testing import assert_allclose
 
 import geoie
-from geoie.models.rank_geofm import RankGeoFMSettings, _neighbourhoods
+from geoie.models.baselines.rank_geofm import RankGeoFMSettings, _neighbourhoods
 
 
 def neighbour_weights(km, k, weighting):

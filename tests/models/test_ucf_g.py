@@ -7,7 +7,7 @@ from models.literal import bare_scores, counts, distances, scores, town, visits_
 from numpy.testing import assert_allclose
 
 import geoie
-from geoie.models.parts import power_law as fitting
+from geoie.models import power_law as fitting
 
 
 def power_law(visited, km, bin_km):

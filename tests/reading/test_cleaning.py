@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reading.samples import rows_of, skipped
 
 import geoie
-from geoie.data.ordering import sorted_order
+from geoie.data.sorting import sorted_order
 
 HEAD = "user,poi,lat,lon,time\n"
 GOOD = "".join(f"u{n},p{n},40.{n},-73.5,2024-01-0{n}\n" for n in range(1, 8))

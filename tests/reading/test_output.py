@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import geoie
-from geoie.recommending.output import TERMINAL_ROWS, geojson_features, write_tables
+from geoie.storage.exports import TERMINAL_ROWS, geojson_features, write_tables
 
 TABLE = pl.DataFrame(
     {

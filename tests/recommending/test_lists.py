@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 import geoie
 from geoie import GeoIEError, UnknownIdError
-from geoie.recommending.sieve import Sieve
-from geoie.recommending.top import NO_POI, Top, select
+from geoie.core.filters import PoiFilter
+from geoie.core.top_k import NO_POI, TopK, select_top_k
 
 TOWN = town()
 
@@ -23,8 +23,8 @@ def model():
     arrays(np.float32, (12, 20), elements=st.floats(allow_nan=False, width=32)), st.integers(1, 20)
 )
 def test_the_top_k_is_that_of_a_full_sort(scores, k):
-    top = Top.blank(12, k)
-    select(scores, TOWN.histories, Sieve.unfiltered(TOWN.catalogue), top)
+    top = TopK.empty(12, k)
+    select_top_k(scores, TOWN.histories, PoiFilter.unfiltered(TOWN.catalogue), top)
     for own, visited, pois, listed in zip(scores, counts(TOWN) > 0, *top, strict=True):
         best = np.sort(own[~visited])[::-1][:k]
         assert (pois[len(best) :] == NO_POI).all()

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 
 import geoie
 from geoie import GeoIEError
-from geoie.recommending import model_file
+from geoie.storage import model_file
 
 
 @pytest.fixture(scope="module")

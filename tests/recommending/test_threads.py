@@ -5,7 +5,7 @@ from models.literal import town
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import geoie
-from geoie.runtime.threads import spread, thread_count
+from geoie.runtime.threads import parallel_map, thread_count
 
 
 def blas_threads():
@@ -20,7 +20,7 @@ class Watcher(geoie.Model):
     def learn(self, visits):
         if self.seed:
             raise geoie.GeoIEError("It failed.")
-        workers = set(spread(lambda _: threading.get_ident(), range(100)))
+        workers = set(parallel_map(lambda _: threading.get_ident(), range(100)))
         self.facts = {"workers": workers, "blas": blas_threads(), "limit": thread_count()}
         return {}
 

@@ -68,7 +68,7 @@ def test_the_token_guards_everything_but_health(guarded, token):
 
 
 FAULTY = """
-from geoie.service.atlas import Atlas
+from geoie.service.search import Atlas
 def history(self, query):
     raise KeyError(query.users)
 Atlas.history = history

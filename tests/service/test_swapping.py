@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import geoie
-from geoie.service.gathering import Gatherer
+from geoie.service.micro_batching import MicroBatcher
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "service.py"
 
@@ -80,12 +80,12 @@ import gc, sys
 from pathlib import Path
 from numba.core.dispatcher import Dispatcher
 from geoie import Query
-from geoie.service.served import Served
+from geoie.service.served import ServedModel
 
 def compiled():
     return sum(len(each.overloads) for each in gc.get_objects() if type(each) in kinds)
 
-served = Served.open(Path(sys.argv[1]), None)
+served = ServedModel.open(Path(sys.argv[1]), None)
 kinds, model = Dispatcher.__subclasses__(), served.model
 before, everybody = compiled(), model.world.users.to_list()
 for person in ({"users": everybody}, {"users": "7"}, {"visited": ["7", "NA"]}, {"visited": []}):
@@ -113,7 +113,7 @@ def test_one_failing_request_does_not_fail_those_gathered_with_it():
         return [1 / number for number in numbers]
 
     async def ask():
-        gatherer = Gatherer(invert)
+        gatherer = MicroBatcher(invert)
         return await asyncio.gather(*map(gatherer.submit, [1, 0, 4]), return_exceptions=True)
 
     first, second, third = asyncio.run(ask())

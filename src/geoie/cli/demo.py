@@ -31,8 +31,8 @@ def demo(
     from geoie.data.synthetic import synthetic_city
     from geoie.evaluation import evaluate, formats
     from geoie.models.geoie import GeoIE
-    from geoie.recommending.output import write_tables
     from geoie.runtime.files import check_writable
+    from geoie.storage.exports import write_tables
 
     if serve:
         service.checked_options(host, port)

@@ -114,7 +114,7 @@ def _models(
 
 def _export(source: Source, protocol: dict[str, Any], path: Path) -> None:
     from geoie.evaluation import Protocol, Task
-    from geoie.recommending.output import write_tables
+    from geoie.storage.exports import write_tables
 
     training = Task.of(source.read(), Protocol.parse(**protocol)).training
     write_tables([training.to_frame()], path)

@@ -20,7 +20,7 @@ def explain(
     output: Output = None,
 ) -> None:
     """Split a POI's score into the shares of past visits, taste and popularity."""
-    from geoie.recommending.output import write_tables
+    from geoie.storage.exports import write_tables
 
     shares = load_explaining(file).explain(poi, user, visited or None, parse_position(near))
     write_tables([shares], output)

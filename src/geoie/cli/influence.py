@@ -17,7 +17,7 @@ def influence(
     output: Output = None,
 ) -> None:
     """Show which places send visitors on, and which receive them."""
-    from geoie.recommending.output import write_tables
+    from geoie.storage.exports import write_tables
 
     if poi is not None and by != "poi":
         raise GeoIEError("Give --poi or --by, not both.")

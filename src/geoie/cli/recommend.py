@@ -7,7 +7,7 @@ from geoie.cli.options import ModelFile, Output, Ray, Threads, parse_position
 from geoie.errors import GeoIEError
 
 if TYPE_CHECKING:
-    from geoie.recommending.query import Query
+    from geoie.core.query import Query
 
 
 def recommend(
@@ -34,9 +34,9 @@ def recommend(
     ray: Ray = None,
 ) -> None:
     """List the best POIs for some users, everybody, a new person, or a place."""
+    from geoie.core.query import Query
     from geoie.models import load
-    from geoie.recommending.output import check_output, write_tables
-    from geoie.recommending.query import Query
+    from geoie.storage.exports import check_output, write_tables
 
     if everybody and (user or visited):
         raise GeoIEError("--all cannot be combined with --user or --visited.")

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from geoie.errors import GeoIEError
-from geoie.recommending import model_file
 from geoie.recommending.model import Arrays
 from geoie.recommending.world import World
+from geoie.storage import model_file
 
 SECONDS_APART = 120.0
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from geoie.core.query import Query
 from geoie.errors import GeoIEError
 from geoie.models import load
 from geoie.recommending.model import ROWS_AT_ONCE, Model
-from geoie.recommending.query import Query
 from geoie.runtime.files import atomic, check_writable
 from geoie.runtime.progress import progress
 from geoie.runtime.threads import slices
@@ -31,7 +31,7 @@ class Batch:
         """For the model in `file`. Mistakes show here, before any cluster is needed."""
         self.folder, self.model, self.query = _checked(folder), load(file), query
         world = self.model.world
-        world.sieve.narrowed(query, world.catalogue)  # refuses an unknown category or POI
+        world.poi_filter.narrowed(query, world.catalogue)  # refuses an unknown category or POI
         most = ROWS_AT_ONCE // min(query.k, len(world.catalogue))
         size = max(min(most, len(world.users) // LEAST_PARTS), 1)
         self.shards = slices(len(world.users), size) or [slice(0, 0)]

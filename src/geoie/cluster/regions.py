@@ -8,8 +8,8 @@ import polars as pl
 
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
-from geoie.geo.tree import Tree
-from geoie.models.geoie.training import MOST_SOURCES, MOST_TARGETS
+from geoie.geo.tree import SpatialTree
+from geoie.models.geoie.training.epoch import MOST_SOURCES, MOST_TARGETS
 from geoie.recommending.world import World
 
 HOME_SAMPLES = 5
@@ -30,7 +30,7 @@ class Atlas(NamedTuple):
     visitors: np.ndarray
 
 
-def divide_people(histories: Histories, tree: Tree, regions: int) -> list[np.ndarray]:
+def divide_people(histories: Histories, tree: SpatialTree, regions: int) -> list[np.ndarray]:
     """Rows of people whose homes are one stretch of the spatial order, with equal work in each."""
     people = np.flatnonzero(histories.lengths)
     lengths = histories.lengths[people]

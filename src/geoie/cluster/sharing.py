@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from ray import cloudpickle
 
-from geoie.runtime.lanes import aligned_zeros
+from geoie.runtime.simd import aligned_zeros
 
 Value = TypeVar("Value")
 

@@ -5,18 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from geoie.cluster.checkpoints import SECONDS_APART, Checkpoint, delete_checkpoints
-from geoie.cluster.course import RegionalCourse
+from geoie.cluster.regional_trainer import RegionalCourse
 from geoie.cluster.workers import Workers
 from geoie.errors import GeoIEError
-from geoie.evaluation.runs import variant
 from geoie.models.geoie import GeoIE
 from geoie.models.geoie.fitted import Fitted
-from geoie.models.geoie.recipe import follow
 from geoie.models.geoie.settings import GeoIESettings
+from geoie.models.geoie.training.trainer import follow
 from geoie.models.ranker import Ranker
 from geoie.recommending.model import Model
 from geoie.recommending.world import World
-from geoie.runtime.threads import single_threaded_blas, using
+from geoie.runtime.threads import single_threaded_blas, thread_limit
 
 
 def check_spreads(model: Model) -> GeoIE:
@@ -35,8 +34,8 @@ class Trainer:
         """As `model.fit`, for `World.of(visits)` or for what `read_world` gives."""
         if not len(world.histories.pois):
             raise GeoIEError("There are no visits to learn from.")
-        learner = check_spreads(variant(model)).adopt(world, {}, {})
-        with using(model.threads), single_threaded_blas():
+        learner = check_spreads(model.clone()).adopt(world, {}, {})
+        with thread_limit(model.threads), single_threaded_blas():
             if isinstance(learner, Ranker):
                 arrays = learner.learn_with(self.fit_geoie, self.workers.map)
             else:

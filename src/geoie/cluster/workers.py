@@ -9,7 +9,7 @@ import ray
 
 from geoie.cluster.sharing import Shared
 from geoie.errors import GeoIEError
-from geoie.runtime.threads import MAX_THREADS, single_threaded_blas, using
+from geoie.runtime.threads import MAX_THREADS, single_threaded_blas, thread_limit
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -57,7 +57,7 @@ class Workers:
 
 @ray.remote(num_cpus=1)
 def _run(threads: int, work: Callable[..., Any], *arguments: Any) -> Any:
-    with using(threads), single_threaded_blas():
+    with thread_limit(threads), single_threaded_blas():
         return work(*arguments)
 
 

@@ -32,7 +32,7 @@ class Histories(NamedTuple):
     last_times: np.ndarray  # int64
 
     @classmethod
-    def gather(
+    def from_entries(
         cls,
         users: np.ndarray,
         rows: np.ndarray,
@@ -86,7 +86,7 @@ class Histories(NamedTuple):
             cells[self.pois] + (self.rows.astype(np.int64) << 32), return_inverse=True
         )[1]
 
-    def part(self, rows: slice) -> "Histories":
+    def slice_rows(self, rows: slice) -> "Histories":
         """Consecutive rows, sharing memory with these."""
         starts = self.starts[rows.start : rows.stop + 1]
         span = slice(starts[0], starts[-1])

@@ -10,8 +10,8 @@ import polars as pl
 
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import NO_TIME, Histories
-from geoie.data.ordering import sorted_order, take
 from geoie.data.report import ReadingReport
+from geoie.data.sorting import sorted_order, take
 
 TRAIN, VALIDATION, TEST = range(3)
 SORT_KEYS = ("user", "time", "poi", "part", "count")
@@ -62,7 +62,7 @@ class Visits:
         """One row for each of `users`."""
         times = np.full(len(self), NO_TIME, np.int64) if self.time is None else self.time
         everybody = np.arange(len(self.users))
-        return Histories.gather(everybody, self.user, self.poi, self.count, times, times)
+        return Histories.from_entries(everybody, self.user, self.poi, self.count, times, times)
 
     def where(self, keep: np.ndarray) -> "Visits":
         """Some of the visits. Users and POIs keep their numbers, even those left with none."""

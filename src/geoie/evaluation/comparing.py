@@ -11,7 +11,7 @@ from geoie.errors import GeoIEError
 from geoie.evaluation.manifest import Manifest, SavedResults, read_record, versions
 from geoie.evaluation.outside_lists import ListSource, read_lists
 from geoie.evaluation.results import Evaluation
-from geoie.evaluation.runs import JobMap, check_can_fit, fit_and_list, run_jobs, variant
+from geoie.evaluation.runs import JobMap, check_can_fit, fit_and_list, run_jobs
 from geoie.evaluation.splits import Protocol
 from geoie.evaluation.task import Task
 from geoie.models import DEFAULT_MODEL, create
@@ -47,7 +47,7 @@ def evaluate(
     for model in entrants.values():
         check_can_fit(model, task)
     outside = {label: read_lists(source, task, label) for label, source in lists.items()}
-    jobs = [variant(model, seed=seed) for model in entrants.values() for seed in seeds]
+    jobs = [model.clone(seed=seed) for model in entrants.values() for seed in seeds]
     done = iter(list(run_jobs(partial(fit_and_list, task), jobs, map_jobs, "Evaluating")))
     runs = {label: [next(done) for _ in seeds] for label in entrants}
     runs |= {label: [run] for label, run in outside.items()}
@@ -105,7 +105,7 @@ def unfitted(model: str | Model, threads: int | None) -> Model:
         return create(model, threads=threads)
     if not isinstance(model, Model):
         raise GeoIEError(f"A model is a name or a Model such as geoie.GeoIE(), not {model!r}.")
-    return variant(model, threads=threads or model.threads)
+    return model.clone(threads=threads or model.threads)
 
 
 def seed_list(seeds: int | Sequence[int]) -> list[int]:

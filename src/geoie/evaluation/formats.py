@@ -10,8 +10,8 @@ import polars as pl
 from geoie.errors import GeoIEError
 from geoie.evaluation.metrics import CUTOFFS, MAIN_CUTOFF, MAIN_METRIC
 from geoie.evaluation.significance import LEVEL
-from geoie.recommending.output import write_tables
 from geoie.runtime.files import atomic, check_writable
+from geoie.storage.exports import write_tables
 
 if TYPE_CHECKING:
     from geoie.evaluation.results import Evaluation

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from geoie.core.metrics import hits, ndcg
+from geoie.core.top_k import NO_POI
 from geoie.data.histories import Histories
 from geoie.evaluation.task import Task
 from geoie.geo.sphere import distance_km
-from geoie.recommending.quality import hits, ndcg
-from geoie.recommending.top import NO_POI
 
 CUTOFFS = (1, 2, 3, 5, 10, 15, 20)
 LIST_LENGTH = max(CUTOFFS)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from geoie.core.metrics import hits
+from geoie.core.top_k import NO_POI
 from geoie.errors import GeoIEError
 from geoie.evaluation.metrics import LIST_LENGTH
 from geoie.evaluation.runs import Run
 from geoie.evaluation.task import Task
-from geoie.recommending.quality import hits
-from geoie.recommending.top import NO_POI
 
 log = logging.getLogger("geoie")
 ListSource = str | PathLike[str] | pl.DataFrame

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from geoie.core.query import Query
+from geoie.core.top_k import NO_POI
 from geoie.errors import GeoIEError
 from geoie.evaluation.metrics import LIST_LENGTH
 from geoie.evaluation.task import Task
 from geoie.recommending.model import Model
-from geoie.recommending.query import Query
-from geoie.recommending.top import NO_POI
 from geoie.runtime.progress import progress
 
 # Like the built-in `map`: results in order. The function holds the data and each job is small.
@@ -34,7 +34,7 @@ def fit_and_list(
 ) -> Run:
     """Fits a copy of `model`. `probe` reads facts off it, as the fitted copy is not kept."""
     start = perf_counter()
-    model = variant(model).fit(task.training)
+    model = model.clone().fit(task.training)
     fitted = perf_counter()
     pois = model.answer(Query.parse(users=task.users.to_list(), k=LIST_LENGTH)).top.pois
     listed = perf_counter()
@@ -42,16 +42,10 @@ def fit_and_list(
     return Run(lists, fitted - start, listed - fitted, probe(model) if probe else {})
 
 
-def variant(model: Model, /, **changes: Any) -> Model:
-    """An unfitted model like this one. The changes are to its seed, threads or settings."""
-    same = {"seed": model.seed, "threads": model.threads, **model.settings.model_dump()}
-    return type(model)(**same | changes)
-
-
 def with_settings(model: Model, changes: Mapping[str, Any]) -> Model:
-    """As `variant`, for a user's changes, which may name only settings."""
+    """As `Model.clone`, for a user's changes, which may name only settings."""
     settings = model.settings_type.parse({**model.settings.model_dump(), **changes}, model.name)
-    return variant(model, **settings.model_dump())
+    return model.clone(**settings.model_dump())
 
 
 def check_can_fit(model: Model, task: Task) -> None:

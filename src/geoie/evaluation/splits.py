@@ -61,7 +61,7 @@ class Protocol(BaseModel):
 
 
 def split_visits(visits: Visits, protocol: Protocol) -> Visits:
-    """The visits that pass the filters, each marked with its `part`."""
+    """The visits that pass the filters, each marked with its `slice_rows`."""
     protocol = protocol.settled(visits)
     visits = dense_core(visits, protocol.min_pois, protocol.min_visitors)
     if not len(visits):

@@ -29,7 +29,7 @@ class Task:
 
     @classmethod
     def of(cls, visits: Visits, protocol: Protocol, part: int = TEST) -> Self:
-        """Trains on all that comes before `part`, and leaves out all that comes after."""
+        """Trains on all that comes before `slice_rows`, and leaves out all that comes after."""
         protocol = protocol.settled(visits)
         marked = split_visits(visits, protocol)
         assert marked.part is not None

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.geo.nearness import to_spots
+from geoie.geo.simd_distance import to_split_points
 from geoie.geo.sphere import EARTH_RADIUS_KM
 from geoie.runtime.compiling import kernel
 
@@ -13,7 +13,7 @@ LEAF_SIZE = 24
 _LEAST_SHARE = 1 / 64
 
 
-class Tree(NamedTuple):
+class SpatialTree(NamedTuple):
     """Cell 0 holds everything. Children follow their parent and stand side by side."""
 
     order: np.ndarray  # int32: POIs, neighbours together
@@ -31,7 +31,7 @@ class Tree(NamedTuple):
         begins, ends, children = cells[:, :count].copy()
         radii = balls[:count, 3] * (1 + 1e-5) + 1e-5  # covers the rounding of distances
         radii[radii > EARTH_RADIUS_KM] = 4 * EARTH_RADIUS_KM  # too coarse towards the antipode
-        centres = to_spots(balls[:count, :3])
+        centres = to_split_points(balls[:count, :3])
         return cls(order, begins, ends, children, centres, radii.astype(np.float32))
 
     @property

@@ -5,24 +5,24 @@ from os import PathLike
 from typing import Any
 
 from geoie.errors import GeoIEError, suggestion
-from geoie.recommending import model_file
 from geoie.recommending.model import Model
+from geoie.storage import model_file
 
 DEFAULT_MODEL = "ranker"
 BUILT_IN = {
     "ranker": "ranker",
     "geoie": "geoie",
     "geoie-paper": "geoie",
-    "ucf-g": "ucf_g",
-    "mgm-pfm": "mgm_pfm",
-    "geomf": "geomf",
-    "rank-geofm": "rank_geofm",
-    "geo-teaser": "geo_teaser",
-    "popular": "popular",
-    "nearby": "nearby",
-    "rp3beta": "rp3beta",
-    "ease": "ease",
-    "ials": "ials",
+    "ucf-g": "baselines.ucf_g",
+    "mgm-pfm": "baselines.mgm_pfm",
+    "geomf": "baselines.geomf",
+    "rank-geofm": "baselines.rank_geofm",
+    "geo-teaser": "baselines.geo_teaser",
+    "popular": "baselines.popular",
+    "nearby": "baselines.nearby",
+    "rp3beta": "baselines.rp3beta",
+    "ease": "baselines.ease",
+    "ials": "baselines.ials",
 }
 
 

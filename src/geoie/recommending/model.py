@@ -7,19 +7,26 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from geoie.core.filters import PoiFilter
+from geoie.core.query import Query, parse_ids
+from geoie.core.settings import Settings
+from geoie.core.top_k import TopK, select_top_k
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import NOBODY, Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
-from geoie.recommending import model_file
-from geoie.recommending.lists import FRESH_VISITS, NEW_USER, POPULAR, TRAVELLER, Lists, usual_paths
-from geoie.recommending.query import Query, parse_ids
-from geoie.recommending.settings import Settings
-from geoie.recommending.sieve import Sieve
-from geoie.recommending.top import Top, select
+from geoie.recommending.results import (
+    FRESH_VISITS,
+    NEW_USER,
+    POPULAR,
+    TRAVELLER,
+    Lists,
+    usual_paths,
+)
 from geoie.recommending.updating import Change, changed
 from geoie.recommending.world import World
-from geoie.runtime.threads import single_threaded_blas, slices, spread, using
+from geoie.runtime.threads import parallel_map, single_threaded_blas, slices, thread_limit
+from geoie.storage import model_file
 
 Arrays = dict[str, np.ndarray]
 SCORES_AT_ONCE = 1 << 22
@@ -63,23 +70,23 @@ class Model:
         """A small block of people by all POIs, higher being better. No history is empty."""
         raise NotImplementedError
 
-    def top(self, histories: Histories, k: int, sieve: Sieve) -> Top:
+    def top(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
         """The k best admitted POIs a person. A model may know a faster way."""
-        top = Top.blank(histories.size, k)
+        top = TopK.empty(histories.size, k)
 
         def fill(rows: slice) -> None:
-            block = histories.part(rows)
+            block = histories.slice_rows(rows)
             scores = np.ascontiguousarray(self.score(block), np.float32)
-            select(scores, block, sieve, top.part(rows))
+            select_top_k(scores, block, poi_filter, top.slice_rows(rows))
 
         size = min(max(SCORES_AT_ONCE // len(self.world.catalogue), 1), 256)
         with single_threaded_blas():
-            spread(fill, slices(histories.size, size))
+            parallel_map(fill, slices(histories.size, size))
         return top
 
-    def top_for_travellers(self, histories: Histories, k: int, sieve: Sieve) -> Top:
+    def top_for_travellers(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
         """As `top`, for people who ask near a point far from all their visits."""
-        return self.top(histories, k, sieve)
+        return self.top(histories, k, poi_filter)
 
     def fold_in(self, change: Change) -> Arrays:
         """The arrays for `change.world`, whose users and POIs are numbered anew."""
@@ -106,7 +113,7 @@ class Model:
             raise GeoIEError(f"The model {self.name} needs times, and these visits have none.")
         learner = self._fresh(World.of(visits), {}, {})
         # `adopt` names a divergence in one line, so NumPy need not warn of each overflow before.
-        with using(self.threads), single_threaded_blas(), np.errstate(all="ignore"):
+        with thread_limit(self.threads), single_threaded_blas(), np.errstate(all="ignore"):
             arrays = learner.learn(visits)
         return self.adopt(learner.world, arrays, learner.facts)
 
@@ -128,7 +135,7 @@ class Model:
         change = changed(before, visits, pois, *ids)
         arrays = self.arrays
         if not change.keeps_parameters(before):
-            with using(self.threads), single_threaded_blas():
+            with thread_limit(self.threads), single_threaded_blas():
                 arrays = self.fold_in(change)
         self.adopt(change.world, arrays, self.facts)
         return change.summary(before)
@@ -144,8 +151,13 @@ class Model:
         self.__dict__ = self._fresh(world, arrays, facts).__dict__
         return self
 
+    def clone(self, **changes: Any) -> Self:
+        """Return an unfitted model like this one, with changes to its seed, threads or settings."""
+        same = {"seed": self.seed, "threads": self.threads, **self.settings.model_dump()}
+        return type(self)(**same | changes)
+
     def _fresh(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
-        model = type(self)(seed=self.seed, threads=self.threads, **self.settings.model_dump())
+        model = self.clone()
         model._world, model.arrays, model.facts = world, arrays, facts
         return model
 
@@ -165,18 +177,18 @@ class Model:
         if users is None:
             users = world.users if query.visited is None else [None]
         if rows is not None:
-            histories, users = histories.part(rows), users[rows]
+            histories, users = histories.slice_rows(rows), users[rows]
         k = min(query.k, len(world.catalogue))
         if histories.size * k > MOST_ROWS:
             raise GeoIEError(
                 f"That is over {MOST_ROWS:,} rows in one table. Lower k, or take them in pieces "
                 "from model.stream(geoie.Query(...))."
             )
-        sieve = world.sieve.narrowed(query, world.catalogue)
-        paths = self._paths(histories, query, sieve)
-        with using(self.threads):
-            top = self._top_by_path(histories, k, sieve, paths)
-        return Lists(world, users, top, paths, None if query.near is None else sieve.centre)
+        poi_filter = world.poi_filter.narrowed(query, world.catalogue)
+        paths = self._paths(histories, query, poi_filter)
+        with thread_limit(self.threads):
+            top = self._top_by_path(histories, k, poi_filter, paths)
+        return Lists(world, users, top, paths, None if query.near is None else poi_filter.centre)
 
     def stream(self, query: Query) -> Iterator[pl.DataFrame]:
         """The table of `recommend` in pieces of bounded size. There is at least one."""
@@ -185,7 +197,7 @@ class Model:
         for rows in slices(people, size) or [slice(0, 0)]:
             yield self.answer(query, rows).table()
 
-    def _paths(self, histories: Histories, query: Query, sieve: Sieve) -> np.ndarray:
+    def _paths(self, histories: Histories, query: Query, poi_filter: PoiFilter) -> np.ndarray:
         paths = usual_paths(histories.starts)
         if query.visited:
             if not self.serves_new_users:
@@ -196,23 +208,25 @@ class Model:
             if len(histories.pois):
                 paths[:] = NEW_USER if histories.users[0] == NOBODY else FRESH_VISITS
         if query.near is not None:
-            paths[sieve.travellers(histories)] = TRAVELLER
+            paths[poi_filter.travellers(histories)] = TRAVELLER
         return paths
 
-    def _top_by_path(self, histories: Histories, k: int, sieve: Sieve, paths: np.ndarray) -> Top:
+    def _top_by_path(
+        self, histories: Histories, k: int, poi_filter: PoiFilter, paths: np.ndarray
+    ) -> TopK:
         ways = {POPULAR: self._top_popular, TRAVELLER: self.top_for_travellers}
         taken = set(paths.tolist())
         if len(taken) == 1:
-            return ways.get(taken.pop(), self.top)(histories, k, sieve)
-        top = Top.blank(histories.size, k)
+            return ways.get(taken.pop(), self.top)(histories, k, poi_filter)
+        top = TopK.empty(histories.size, k)
         for path in taken:
             rows = np.flatnonzero(paths == path)
-            top.put(rows, ways.get(path, self.top)(histories.take(rows), k, sieve))
+            top.put(rows, ways.get(path, self.top)(histories.take(rows), k, poi_filter))
         return top
 
-    def _top_popular(self, histories: Histories, k: int, sieve: Sieve) -> Top:
-        one, top = Top.blank(1, k), Top.blank(histories.size, k)
-        select(self.world.visitors[None], histories.part(slice(0, 1)), sieve, one)
+    def _top_popular(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
+        one, top = TopK.empty(1, k), TopK.empty(histories.size, k)
+        select_top_k(self.world.visitors[None], histories.slice_rows(slice(0, 1)), poi_filter, one)
         top.put(slice(None), one)
         return top
 
@@ -231,5 +245,5 @@ class Model:
     def restore(cls, manifest: Mapping[str, Any], arrays: Arrays, threads: int | None) -> Self:
         """The inverse of `save`."""
         model = cls(seed=manifest["seed"], threads=threads, **manifest["settings"])
-        world = World.from_arrays(model_file.under("world", arrays))
-        return model._fresh(world, model_file.under("model", arrays), manifest["facts"])
+        world = World.from_arrays(model_file.unprefixed("world", arrays))
+        return model._fresh(world, model_file.unprefixed("model", arrays), manifest["facts"])

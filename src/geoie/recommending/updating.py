@@ -66,7 +66,7 @@ def changed(
     if visits is not None:
         added = _unseen(world, visits, users, catalogue, old_keys, entries)
         entries = [np.concatenate(pair) for pair in zip(entries, added, strict=True)]
-    histories = Histories.gather(np.arange(len(users)), *entries)
+    histories = Histories.from_entries(np.arange(len(users)), *entries)
 
     closed = np.zeros(len(catalogue), np.bool_)
     closed[poi_rows] = world.closed

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from geoie.core.filters import PoiFilter
+from geoie.core.query import Query
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import NO_TIME, NOBODY, Histories
 from geoie.data.visits import Visits
 from geoie.errors import UnknownIdError
-from geoie.recommending.model_file import pack_table, prefixed, under, unpack_table
-from geoie.recommending.query import Query
-from geoie.recommending.sieve import Sieve
+from geoie.storage.model_file import pack_table, prefixed, unpack_table, unprefixed
 
 
 def fingerprint(users: pl.Series, catalogue: Catalogue, histories: Histories) -> np.uint64:
@@ -49,7 +49,7 @@ class World:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         users, pois = unpack_table(arrays["users"]), unpack_table(arrays["catalogue"])
-        histories = Histories(**under("histories", arrays))
+        histories = Histories(**unprefixed("histories", arrays))
         return cls(users["user"], Catalogue(pois), histories, arrays["closed"], arrays["applied"])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -71,8 +71,8 @@ class World:
         return int(self.histories.last_times.max()) if len(self.histories.pois) else NO_TIME
 
     @cached_property
-    def sieve(self) -> Sieve:
-        return Sieve.unfiltered(self.catalogue, self.closed)
+    def poi_filter(self) -> PoiFilter:
+        return PoiFilter.unfiltered(self.catalogue, self.closed)
 
     @cached_property
     def user_rows(self) -> dict[str, int]:
@@ -100,7 +100,7 @@ class World:
             now,
         ]
         entries = [np.append(old, added[place]) for place, old in enumerate(stored.entries)]
-        return Histories.gather(stored.users, np.zeros(len(entries[0]), np.int32), *entries)
+        return Histories.from_entries(stored.users, np.zeros(len(entries[0]), np.int32), *entries)
 
     def _row(self, user: str, query: Query) -> int:
         row = self.user_rows.get(user, NOBODY)
@@ -113,7 +113,7 @@ class World:
 
     def _stored(self, rows: list[int]) -> Histories:
         if len(rows) == 1 and rows[0] != NOBODY:
-            return self.histories.part(slice(rows[0], rows[0] + 1))
+            return self.histories.slice_rows(slice(rows[0], rows[0] + 1))
         users = np.array(rows, np.int32)
         known = users != NOBODY
         taken = self.histories.take(users[known])

@@ -24,7 +24,7 @@ def kernel(function: Kernel) -> Kernel:
     return _cached(function, counts_references=True)
 
 
-def lean_kernel(function: Kernel) -> Kernel:
+def no_alloc_kernel(function: Kernel) -> Kernel:
     """A `kernel` that allocates nothing. Threads then do not fight over reference counts."""
     return _cached(function, counts_references=False)
 
@@ -41,13 +41,13 @@ def _cached(function: Kernel, counts_references: bool) -> Kernel:
     return compiled
 
 
-def inner(function: Kernel) -> Kernel:
+def subroutine(function: Kernel) -> Kernel:
     """A step that only kernels call. It counts no references, so it must not return an array."""
     return _step(function, forceinline=False)
 
 
 def inline(function: Kernel) -> Kernel:
-    """A small `inner` step, merged into its caller."""
+    """A small `subroutine` step, merged into its caller."""
     return _step(function, forceinline=True)
 
 

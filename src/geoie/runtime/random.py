@@ -16,20 +16,20 @@ def scramble(value: np.uint64) -> np.uint64:
 
 
 @inline
-def stream(seed: int, index: int) -> np.uint64:
+def random_state(seed: int, index: int) -> np.uint64:
     """The starting state of the `index`-th independent stream of a seed."""
     return scramble(scramble(np.uint64(seed) + _STEP) + np.uint64(index))
 
 
 @inline
-def below(state: np.uint64, bound: int) -> tuple[np.uint64, np.int64]:
+def random_int(state: np.uint64, bound: int) -> tuple[np.uint64, np.int64]:
     """The next state, and an integer from 0 to `bound` - 1, for bounds under 2**32."""
     state += _STEP
     return state, np.int64(((scramble(state) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
 
 
 @inline
-def uniform(state: np.uint64) -> tuple[np.uint64, float]:
+def random_float(state: np.uint64) -> tuple[np.uint64, float]:
     """The next state, and a number in [0, 1)."""
     state += _STEP
     return state, float(np.int64(scramble(state) >> np.uint64(11))) * 2.0**-53

@@ -28,8 +28,8 @@ def thread_count() -> int:
 
 
 @contextmanager
-def using(threads: int | None) -> Iterator[None]:
-    """Limit `spread` to this many threads. None keeps the limit in force."""
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Limit `parallel_map` to this many threads. None keeps the limit in force."""
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise GeoIEError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
     token = _limit.set(threads or _limit.get())
@@ -41,8 +41,10 @@ def using(threads: int | None) -> Iterator[None]:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, so that `spread` alone decides the cores used and no sum's order
-    depends on them. The setting is process-wide, so the last caller to leave restores it."""
+    """Hold BLAS to one thread, so that the order of a sum never depends on the core count.
+
+    The setting is process-wide, so the last caller to leave restores it.
+    """
     from threadpoolctl import threadpool_limits
 
     with _native_lock:
@@ -58,7 +60,7 @@ def single_threaded_blas() -> Iterator[None]:
                 _native_restore.close()
 
 
-def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` for each item, in order. Each thread takes the next item as it comes free."""
     helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
     if not helpers:
@@ -87,7 +89,7 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result
     return results
 
 
-class Lender(Generic[Item]):
+class BufferPool(Generic[Item]):
     """Scratch memory that outlives a call. Threads that ask at the same time each get their own."""
 
     def __init__(self, make: Callable[[], Item]) -> None:
@@ -99,7 +101,7 @@ class Lender(Generic[Item]):
         except IndexError:
             return self._make()
 
-    def give_back(self, item: Item) -> None:
+    def release(self, item: Item) -> None:
         self._idle.append(item)
 
 

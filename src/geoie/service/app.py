@@ -10,23 +10,23 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.middleware import Middleware
 
-from geoie.service import faults, list_routes, lookup_routes, page, status_routes
+from geoie.service import errors, list_routes, lookup_routes, page, status_routes
 from geoie.service.guard import Guard
 from geoie.service.metrics import Metrics
 from geoie.service.options import Options
+from geoie.service.reloading import ModelProvider
 from geoie.service.schemas import MAX_BODY_BYTES, Problem
-from geoie.service.swapping import Feed
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
-def create_app(feed: Feed, options: Options) -> FastAPI:
-    metrics = Metrics(feed)
+def create_app(provider: ModelProvider, options: Options) -> FastAPI:
+    metrics = Metrics(provider)
     app = bare_app(options, metrics)
-    list_routes.add(app, feed)
-    lookup_routes.add(app, feed)
-    status_routes.add(app, feed, metrics)
-    page.add(app, feed, options)
+    list_routes.add(app, provider)
+    lookup_routes.add(app, provider)
+    status_routes.add(app, provider, metrics)
+    page.add(app, provider, options)
     # Routes are tried in order, and the documentation's are the least used.
     app.router.routes.sort(key=lambda route: not getattr(route, "include_in_schema", False))
     if options.token:
@@ -45,7 +45,7 @@ def bare_app(options: Options, metrics: Metrics) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         middleware=[Middleware(metrics.middleware), Middleware(Guard, options)],
-        exception_handlers=faults.HANDLERS,
+        exception_handlers=errors.HANDLERS,
         responses={"4XX": {"model": Problem, "description": "A mistake in the request"}},
         generate_unique_id_function=lambda route: route.name,
         # FastAPI's own telemetry would export addresses and error messages, which can hold ids.

@@ -8,7 +8,7 @@ from contextlib import suppress
 from fastapi import HTTPException, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from geoie.service.faults import log_fault, problem
+from geoie.service.errors import log_fault, problem
 from geoie.service.options import Options
 from geoie.service.schemas import MAX_BODY_BYTES
 

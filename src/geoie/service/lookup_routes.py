@@ -5,30 +5,30 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Query, Response
 
 from geoie.service import schemas
-from geoie.service.replies import Json
-from geoie.service.schemas import MAX_K, MAX_TEXT, Ask, Person, UserSearch
-from geoie.service.swapping import Feed
+from geoie.service.reloading import ModelProvider
+from geoie.service.responses import Json
+from geoie.service.schemas import MAX_K, MAX_TEXT, Person, RecommendRequest, UserSearch
 
 PoiId = Annotated[str, Query(max_length=MAX_TEXT, examples=["p7"])]
 Count = Annotated[int, Query(ge=1, le=MAX_K)]
 Words = Annotated[str, Query(max_length=MAX_TEXT, examples=["central park"])]
 
 
-def add(app: FastAPI, feed: Feed) -> None:
+def add(app: FastAPI, provider: ModelProvider) -> None:
     @app.get("/pois", response_model=schemas.Places, tags=["places"])
     def search_pois(q: Words = "", k: Count = 10) -> Response:
         """POIs whose id, name or category hold every word of `q`, the most visited first."""
-        return Json({"items": feed.current.atlas.search(q, k)})
+        return Json({"items": provider.current.atlas.search(q, k)})
 
     @app.get("/poi", response_model=schemas.Place, tags=["places"])
     def poi_details(poi: PoiId) -> Response:
         """What is known of a POI."""
-        return Json(feed.current.atlas.place(poi))
+        return Json(provider.current.atlas.place(poi))
 
     @app.get("/influence", response_model=schemas.Influence, tags=["places"])
     def influence(poi: PoiId, k: Count = 10) -> Response:
         """Where a POI sends visitors, and where it gets them from."""
-        served = feed.current
+        served = provider.current
         flows: dict[str, list[dict[str, Any]]] = {"sends": [], "receives": []}
         for flow in served.explaining.flows(poi, k=k).to_dicts():
             flows[flow.pop("direction")].append(flow)
@@ -37,10 +37,10 @@ def add(app: FastAPI, feed: Feed) -> None:
     @app.post("/users", response_model=schemas.Users, tags=["people"])
     def search_users(search: UserSearch) -> Response:
         """The users whose id starts with `prefix`, in the order of their ids."""
-        return Json({"items": feed.current.atlas.users(search.prefix, search.k, search.skip)})
+        return Json({"items": provider.current.atlas.users(search.prefix, search.k, search.skip)})
 
     @app.post("/history", response_model=schemas.History, tags=["people"])
     def history(person: Person) -> Response:
         """The POIs that a person has visited, the most frequented first."""
-        query = Ask.parse(user=person.user, visited=person.visited).query()
-        return Json({"items": feed.current.atlas.history(query)})
+        query = RecommendRequest.parse(user=person.user, visited=person.visited).query()
+        return Json({"items": provider.current.atlas.history(query)})

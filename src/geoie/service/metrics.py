@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from geoie.service.swapping import Feed
+from geoie.service.reloading import ModelProvider
 
 _SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -31,8 +31,8 @@ def shared_between_workers(folder: Path) -> Iterator[None]:
 
 
 class Metrics:
-    def __init__(self, feed: Feed) -> None:
-        self._registry, self._feed = CollectorRegistry(), feed
+    def __init__(self, provider: ModelProvider) -> None:
+        self._registry, self._feed = CollectorRegistry(), provider
         shared = _SHARED_FOLDER in os.environ
         seconds = Histogram(
             "geoie_request_seconds",

@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from xstatic.pkg import leaflet
 
 from geoie.service.options import STREET_TILES, Options
-from geoie.service.swapping import Feed
+from geoie.service.reloading import ModelProvider
 
 FILES = Path(__file__).parent / "static"
 _OSM_CREDIT = {
@@ -17,7 +17,7 @@ _OSM_CREDIT = {
 }
 
 
-def add(app: FastAPI, feed: Feed, options: Options) -> None:
+def add(app: FastAPI, provider: ModelProvider, options: Options) -> None:
     policy = (
         f"default-src 'self'; img-src 'self' data: {options.tile_origin}; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -29,7 +29,7 @@ def add(app: FastAPI, feed: Feed, options: Options) -> None:
 
     @app.get("/map/points", include_in_schema=False)
     def map_points() -> Response:
-        points = feed.current.atlas.points
+        points = provider.current.atlas.points
         return Response(points, media_type="application/json", headers={"Content-Encoding": "gzip"})
 
     @app.get("/map/tiles", include_in_schema=False)

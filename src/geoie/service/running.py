@@ -20,7 +20,7 @@ from geoie.runtime.threads import thread_count
 from geoie.service.app import create_app
 from geoie.service.metrics import shared_between_workers
 from geoie.service.options import Options
-from geoie.service.swapping import Follower, Snapshots
+from geoie.service.reloading import Follower, Snapshots
 
 log = logging.getLogger("geoie")
 SHUTDOWN_SECONDS = 10

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from geoie.recommending.query import Ids, Query
+from geoie.core.query import Ids, Query
 
 MAX_BODY_BYTES = 1 << 20
 MAX_K = 1_000
@@ -43,7 +43,7 @@ Id = Annotated[str, BeforeValidator(_whole_as_text)]
 Pois = Annotated[Ids | None, _at_most(MAX_HISTORY)]
 
 
-class Ask(Query):
+class RecommendRequest(Query):
     """Whose list to give: `user`, `users`, `visited` or `near`, or a sensible mix of them."""
 
     model_config = _examples(
@@ -85,7 +85,9 @@ class Ask(Query):
 class Batch(BaseModel):
     model_config = _examples({"queries": [{"user": "u1"}, {"visited": ["p3"], "k": 5}]})
 
-    queries: Annotated[list[Ask], _at_most(MAX_BATCH)] = Field(description=f"Up to {MAX_BATCH:,}")
+    queries: Annotated[list[RecommendRequest], _at_most(MAX_BATCH)] = Field(
+        description=f"Up to {MAX_BATCH:,}"
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -113,7 +115,7 @@ class Person(BaseModel):
         return self
 
 
-class Why(Person):
+class ExplainRequest(Person):
     model_config = _examples({"poi": "p7", "user": "u1"}, {"poi": "p7", "visited": ["p3", "p9"]})
 
     poi: Id

@@ -9,19 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from geoie.core.query import Query
 from geoie.errors import GeoIEError
 from geoie.models import load
 from geoie.models.geoie import Explaining
-from geoie.recommending.lists import PATHS
 from geoie.recommending.model import Model
-from geoie.recommending.query import Query
-from geoie.service.atlas import Atlas
+from geoie.recommending.results import PATHS
+from geoie.service.search import Atlas
 
 Row = dict[str, Any]
 POIS_REMEMBERED = 1 << 16
 
 
-class Served:
+class ServedModel:
     def __init__(self, model: Model, version: str) -> None:
         self.model, self.version, self.since = model, version, time.time()
         self.atlas = Atlas(model)

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from geoie.service.schemas import Ask
+from geoie.service.schemas import RecommendRequest
 
-Answer = Callable[[Ask], Awaitable[Response] | None]
+Answer = Callable[[RecommendRequest], Awaitable[Response] | None]
 _SMALL_BODY_BYTES = 256
 
 
@@ -47,11 +47,11 @@ class _Shortcut:
         return kind.partition(b";")[0] == b"application/json"
 
 
-def _parsed(message: Message) -> Ask | None:
+def _parsed(message: Message) -> RecommendRequest | None:
     body = message.get("body", b"")
     if message.get("more_body") or len(body) > _SMALL_BODY_BYTES:
         return None
     try:
-        return Ask.model_validate_json(body)
+        return RecommendRequest.model_validate_json(body)
     except ValidationError:
         return None

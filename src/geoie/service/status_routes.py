@@ -7,23 +7,23 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from geoie.models.geoie import Explaining
 from geoie.service.metrics import Metrics
+from geoie.service.reloading import ModelProvider
 from geoie.service.schemas import About, Decay, Health
-from geoie.service.swapping import Feed
 
 DECAY_KM = np.geomspace(0.01, 100, 81)
 
 
-def add(app: FastAPI, feed: Feed, metrics: Metrics) -> None:
+def add(app: FastAPI, provider: ModelProvider, metrics: Metrics) -> None:
     @app.get("/health", tags=["service"])
     async def health() -> Health:
         """Answers once the model is loaded and its kernels are warm. Needs no token."""
-        served = feed.current
-        return Health(model=served.model.name, version=served.version, refused=feed.refused)
+        served = provider.current
+        return Health(model=served.model.name, version=served.version, refused=provider.refused)
 
     @app.get("/model", tags=["service"])
     def about_model() -> About:
         """The model's size, its categories and how its influence falls with distance."""
-        served = feed.current
+        served = provider.current
         model, decay = served.model, None
         if isinstance(model, Explaining):
             decay = Decay(km=DECAY_KM.tolist(), weight=model.decay(DECAY_KM).tolist())

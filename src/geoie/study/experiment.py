@@ -13,7 +13,7 @@ from geoie.errors import GeoIEError, require_extra
 from geoie.evaluation import Evaluation, JobMap, Protocol, Task
 from geoie.evaluation.comparing import seed_list
 from geoie.evaluation.manifest import Manifest
-from geoie.evaluation.runs import fit_and_list, run_jobs, variant
+from geoie.evaluation.runs import fit_and_list, run_jobs
 from geoie.models import create
 from geoie.recommending.model import Model
 from geoie.study import plan
@@ -89,7 +89,7 @@ def reproduce(
                 found = search(validation, model, (), trials, None, path, batch, map_jobs)
                 # A longer search from an earlier call must not give this model a larger budget.
                 tunings[name] = found.model_copy(update={"trials": found.trials[:trials]})
-                entrants[name] = variant(model, **tunings[name].settings)
+                entrants[name] = model.clone(**tunings[name].settings)
     for recipe in [name for name in plan.RECIPES if name in entrants]:
         if recipe in decays:
             entrants |= plan.with_each_decay(entrants[recipe])
@@ -102,7 +102,7 @@ def _evaluate(
     task: Task, models: dict[str, Model], seeds: list[int], folder: Path | None, map_jobs: JobMap
 ) -> Evaluation:
     store = RunStore(task, folder)
-    seeded = {label: [variant(model, seed=n) for n in seeds] for label, model in models.items()}
+    seeded = {label: [model.clone(seed=n) for n in seeds] for label, model in models.items()}
     distinct = {store.key(model): model for group in seeded.values() for model in group}
     jobs = [model for model in distinct.values() if model not in store]
     work = partial(fit_and_list, task, probe=probe)

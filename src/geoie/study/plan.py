@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from geoie.evaluation.runs import variant
 from geoie.recommending.model import Model
 
 RECIPES = ("geoie-paper", "geoie")
@@ -26,10 +25,10 @@ def label(recipe: str, change: str) -> str:
 def with_each_decay(tuned: Model) -> dict[str, Model]:
     """Traced where that is optional, for the claim about convergence."""
     traced = {"trace": True} if "trace" in tuned.settings_type.model_fields else {}
-    return {label(tuned.name, decay): variant(tuned, decay=decay, **traced) for decay in DECAYS}
+    return {label(tuned.name, decay): tuned.clone(decay=decay, **traced) for decay in DECAYS}
 
 
 def ablated(tuned: Model) -> dict[str, Model]:
     """Each ablation that changes something, with all else as it was tuned."""
-    models = {label(tuned.name, name): variant(tuned, **each) for name, each in ABLATIONS.items()}
+    models = {label(tuned.name, name): tuned.clone(**each) for name, each in ABLATIONS.items()}
     return {name: model for name, model in models.items() if model.settings != tuned.settings}

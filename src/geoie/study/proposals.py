@@ -17,7 +17,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from geoie.recommending.settings import Range, SearchSpace
+from geoie.core.settings import Range, SearchSpace
 
 RANDOM_TRIALS = 5
 _DRAWS_FOR_A_NEW_ONE = 50

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from geoie.core.metrics import mean_ndcg
 from geoie.data.visits import VALIDATION, Visits
 from geoie.errors import GeoIEError, require_extra
 from geoie.evaluation import JobMap, Protocol, Task
@@ -16,10 +17,9 @@ from geoie.evaluation.comparing import unfitted
 from geoie.evaluation.formats import write_text
 from geoie.evaluation.manifest import Entrant, read_record
 from geoie.evaluation.metrics import MAIN_CUTOFF, MAIN_METRIC
-from geoie.evaluation.runs import check_can_fit, fit_and_list, variant, with_settings
+from geoie.evaluation.runs import check_can_fit, fit_and_list, with_settings
 from geoie.models import create
 from geoie.recommending.model import Model
-from geoie.recommending.quality import mean_ndcg
 from geoie.runtime.files import check_writable
 
 log = logging.getLogger("geoie")
@@ -151,7 +151,7 @@ def describe_changes(changes: Mapping[str, Any]) -> str:
 
 def _try(task: Task, start: Model, changes: dict[str, Any]) -> Trial:
     try:
-        lists = fit_and_list(task, variant(start, **changes)).lists
+        lists = fit_and_list(task, start.clone(**changes)).lists
     except GeoIEError as error:  # such as settings that diverge; the search goes on
         return Trial(changes=changes, error=str(error))
     return Trial(changes=changes, score=mean_ndcg(lists[:, :MAIN_CUTOFF], task.truth))

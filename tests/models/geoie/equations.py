@@ -4,7 +4,7 @@ import numpy as np
 
 from geoie.data.histories import Histories
 from geoie.geo.decay import Decay
-from geoie.geo.nearness import to_spots
+from geoie.geo.simd_distance import to_split_points
 from geoie.geo.sphere import to_points
 from geoie.models.geoie.parameters import Parameters
 
@@ -62,7 +62,7 @@ def random_model(rng, places, decay, users, taste, width=32, lead=0.0):
     influence[:, 0] += lead
     targets[:, 0] += lead
     offsets = rng.normal(0, 1, count).astype(np.float32)
-    spots = to_spots(to_points(*places.T))
+    spots = to_split_points(to_points(*places.T))
     return Parameters(
         influence, targets, vectors(users * taste, width), offsets, spots, decay.curve()
     )
@@ -72,4 +72,4 @@ def random_histories(rng, pois, lengths):
     rows = np.repeat(np.arange(len(lengths)), lengths)
     visited = np.concatenate([rng.choice(pois, length, replace=False) for length in lengths])
     counts, times = rng.integers(1, 9, len(rows)), rng.integers(1, 10**12, len(rows))
-    return Histories.gather(np.arange(len(lengths)), rows, visited, counts, times, times)
+    return Histories.from_entries(np.arange(len(lengths)), rows, visited, counts, times, times)

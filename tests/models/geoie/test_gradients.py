@@ -4,14 +4,15 @@ from models.geoie import equations
 
 from geoie.geo.decay import Decay
 from geoie.geo.sphere import to_points
-from geoie.geo.tree import Tree
-from geoie.models.geoie import blocks, lesson
-from geoie.models.geoie.paper import count_weights
-from geoie.models.geoie.passes import Shape
-from geoie.models.geoie.sampling import NEIGHBOURHOOD_BITS, Urn, chance, draw
-from geoie.models.geoie.weights import Emphasis
+from geoie.geo.tree import SpatialTree
+from geoie.models.geoie.history_weights import HistoryWeights
+from geoie.models.geoie.training import gradients as blocks
+from geoie.models.geoie.training import layout as lesson
+from geoie.models.geoie.training.batches import Shape
+from geoie.models.geoie.training.paper import count_weights
+from geoie.models.geoie.training.sampling import NEIGHBOURHOOD_BITS, NegativeSampler, chance, draw
 from geoie.runtime.compiling import kernel
-from geoie.runtime.random import below, stream
+from geoie.runtime.random import random_int, random_state
 
 POIS, LENGTH, WIDTH = 60, 19, 32
 
@@ -27,12 +28,16 @@ class Block:
         )
         model = equations.random_model(rng, self.places, self.decay, 1, taste=True)
         history = equations.random_histories(rng, POIS, [LENGTH])
-        self.lesson = lesson.Lesson.of(history, Emphasis(0.5, 1.0, 0.2), history, history.counts)
+        self.lesson = lesson.TrainingSet.of(
+            history, HistoryWeights(0.5, 1.0, 0.2), history, history.counts
+        )
         self.lesson = self.lesson._replace(softmax=softmax, for_decay=True, negligible=0.0)
-        urn = Urn.of(Tree.of(to_points(*self.places.T)), rng.integers(1, 30, POIS))
+        sampler = NegativeSampler.of(
+            SpatialTree.of(to_points(*self.places.T)), rng.integers(1, 30, POIS)
+        )
         plan = Shape(64, 64, 40 if softmax else 2).plan(self.lesson, np.arange(1), rng)
         plan[:, [lesson.SOURCE_SLOT, lesson.TARGET_SLOT]] = 0
-        desk = lesson.Desk.sized(64, 80, WIDTH)
+        desk = lesson.Workspace_.sized(64, 80, WIDTH)
         self.out = lesson.Gradients(
             np.zeros(80, np.int32),
             np.zeros((80, WIDTH), np.float32),
@@ -40,7 +45,9 @@ class Block:
             np.zeros((80, 2 * WIDTH), np.float32),
             np.zeros((1, lesson.OUTCOME)),
         )
-        blocks.differentiate(model, self.lesson, urn, plan, np.zeros(1, np.int64), desk, self.out)
+        blocks.differentiate(
+            model, self.lesson, sampler, plan, np.zeros(1, np.int64), desk, self.out
+        )
         self.columns = self.out.target_pois[: int(self.out.outcomes[0, lesson.COLUMNS])]
         self.offsets = desk.offsets[LENGTH : len(self.columns)].astype(float)
         vectors = {name: getattr(model, name).astype(float) for name in model._fields[:3]}
@@ -118,19 +125,21 @@ def test_the_slope_that_steers_the_penalty(block):
 
 
 @kernel
-def drawn_and_expected(urn, anchors, draws):
-    drawn, state = np.zeros(len(urn.order)), stream(0, 0)
+def drawn_and_expected(sampler, anchors, draws):
+    drawn, state = np.zeros(len(sampler.order)), random_state(0, 0)
     for number in range(draws):
-        state, anchor = below(state, len(anchors))
-        state, place = draw(urn, anchors[anchor], NEIGHBOURHOOD_BITS[number % 4], state)
+        state, anchor = random_int(state, len(anchors))
+        state, place = draw(sampler, anchors[anchor], NEIGHBOURHOOD_BITS[number % 4], state)
         drawn[place] += 1
-    return drawn, np.array([draws * chance(urn, anchors, place) for place in range(len(drawn))])
+    return drawn, np.array([draws * chance(sampler, anchors, place) for place in range(len(drawn))])
 
 
 def test_negatives_are_drawn_as_often_as_the_correction_assumes():
     rng = np.random.default_rng(0)
-    urn = Urn.of(Tree.of(to_points(*rng.normal(0, 1, (2, 5000)))), rng.integers(1, 40, 5000))
-    drawn, expected = drawn_and_expected(urn, np.array([3, 70, 4999], np.int32), 2_000_000)
+    sampler = NegativeSampler.of(
+        SpatialTree.of(to_points(*rng.normal(0, 1, (2, 5000)))), rng.integers(1, 40, 5000)
+    )
+    drawn, expected = drawn_and_expected(sampler, np.array([3, 70, 4999], np.int32), 2_000_000)
     assert expected.sum() == pytest.approx(2_000_000)
     assert ((drawn - expected) ** 2 / expected).mean() == pytest.approx(1, abs=0.1)
 

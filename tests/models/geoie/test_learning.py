@@ -48,7 +48,7 @@ def test_symmetric_and_fixed_vectors(city):
 
 @pytest.mark.parametrize("first", [1.0, 300.0])
 def test_the_penalty_settles_from_either_side(city, first, monkeypatch):
-    monkeypatch.setattr("geoie.models.geoie.training.FIRST_PENALTY", first)
+    monkeypatch.setattr("geoie.models.geoie.training.epoch.FIRST_PENALTY", first)
     assert 4 < geoie.GeoIE(passes=22).fit(city).facts["penalty"] < 75
 
 

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from models.geoie import equations
 
 import geoie
+from geoie.core.filters import PoiFilter
+from geoie.core.top_k import TopK, select_top_k
 from geoie.data.catalogue import Catalogue
-from geoie.geo.tree import Tree
+from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.fitted import Fitted
-from geoie.models.geoie.search import SCORED
-from geoie.models.geoie.weights import Emphasis
-from geoie.recommending.sieve import Sieve
-from geoie.recommending.top import Top, select
+from geoie.models.geoie.history_weights import HistoryWeights
+from geoie.models.geoie.retrieval.search import SCORED
 
 
 def make(seed, variant, taste, spread, count=300, lead=0.0, leaf_size=8):
@@ -21,7 +21,7 @@ def make(seed, variant, taste, spread, count=300, lead=0.0, leaf_size=8):
     model = equations.random_model(rng, places, decay, 4, taste, lead=lead)
     table = {"poi": [f"{poi:04}" for poi in range(count)], "lat": places[:, 0], "lon": places[:, 1]}
     catalogue = Catalogue(pl.DataFrame({**table, "category": rng.choice(["a", "b"], count)}))
-    fitted = Fitted(model, decay, Emphasis(), Tree.of(catalogue.points, leaf_size))
+    fitted = Fitted(model, decay, HistoryWeights(), SpatialTree.of(catalogue.points, leaf_size))
     return fitted, catalogue, places, equations.random_histories(rng, count, [1, 5, 17, 280])
 
 
@@ -58,19 +58,24 @@ def test_pruning_changes_no_list(
     fitted, catalogue, places, histories = make(seed, variant, taste, spread, 300, lead, leaf_size)
     near = None if within_km is None else tuple(places[seed % 300])
     query = geoie.Query(near=near, within_km=within_km, exclude=["0007", "0150"], **more)
-    sieve, unpruned = Sieve.unfiltered(catalogue).narrowed(query, catalogue), Top.blank(4, k)
-    select(fitted.score(histories, np.arange(300)[None]), histories, sieve, unpruned)
-    np.testing.assert_equal(fitted.top(histories, k, sieve), unpruned)
+    poi_filter, unpruned = (
+        PoiFilter.unfiltered(catalogue).narrowed(query, catalogue),
+        TopK.empty(4, k),
+    )
+    select_top_k(fitted.score(histories, np.arange(300)[None]), histories, poi_filter, unpruned)
+    np.testing.assert_equal(fitted.top(histories, k, poi_filter), unpruned)
 
 
 def test_a_trained_model_scores_a_small_part_of_a_large_city():
     model = geoie.GeoIE(passes=4).fit(geoie.synthetic_city(users=3000, pois=8000))
     histories, work = model.world.histories, np.zeros(3, np.int64)
-    fitted, sieve = model.fitted, model.world.sieve
-    pruned = fitted.searcher.top(histories, fitted.weights(histories), 10, sieve, work)
+    fitted, poi_filter = model.fitted, model.world.poi_filter
+    pruned = fitted.searcher.top(histories, fitted.weights(histories), 10, poi_filter, work)
     assert work[SCORED] < 0.05 * 3000 * 8000
-    some = histories.part(slice(0, 200))
-    np.testing.assert_equal(pruned.part(slice(0, 200)), geoie.Model.top(model, some, 10, sieve))
+    some = histories.slice_rows(slice(0, 200))
+    np.testing.assert_equal(
+        pruned.slice_rows(slice(0, 200)), geoie.Model.top(model, some, 10, poi_filter)
+    )
 
 
 def test_a_history_is_weighted_by_repeats_recency_and_length():
@@ -79,4 +84,6 @@ def test_a_history_is_weighted_by_repeats_recency_and_length():
     age = (times.max() - times) / np.ptp(times)
     literal = (1 + 0.5 * np.log(histories.counts)) * np.exp(-2 * age)
     literal *= (12 / 30) ** 0.25 / literal.sum()
-    np.testing.assert_allclose(Emphasis(0.5, 2.0, 0.25).weights(histories), literal, rtol=1e-5)
+    np.testing.assert_allclose(
+        HistoryWeights(0.5, 2.0, 0.25).weights(histories), literal, rtol=1e-5
+    )

@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 import geoie
+from geoie.core.metrics import mean_ndcg
 from geoie.geo.sphere import distance_km
 from geoie.models.ranker import training
 from geoie.models.ranker.examples import hidings
 from geoie.models.ranker.features import FEATURES
 from geoie.models.ranker.forest import Forest
-from geoie.recommending.quality import mean_ndcg
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +49,8 @@ def test_the_forest_predicts_as_lightgbm_does():
 
 def test_features_against_their_definitions(model):
     world, user = model.world, 11
-    history = world.histories.part(slice(user, user + 1))
-    pois, features = (each[0] for each in model.first_stage.propose(history, 10, world.sieve))
+    history = world.histories.slice_rows(slice(user, user + 1))
+    pois, features = (each[0] for each in model.first_stage.propose(history, 10, world.poi_filter))
     assert len(set(pois)) == len(pois)
     visits = world.histories.matrix(len(world.catalogue)).toarray()
     visitors, weights = visits.sum(axis=0), model.fitted.weights(history)
@@ -99,7 +99,7 @@ def test_a_poi_has_one_score_under_any_filter_and_in_its_explanation(model, pers
 
 def test_a_new_persons_visits_count_as_made_today(model):
     history = model.world.histories_for(geoie.Query(visited=["p001"]))
-    features = model.first_stage.propose(history, 10, model.world.sieve).features
+    features = model.first_stage.propose(history, 10, model.world.poi_filter).features
     assert features[0, 0, FEATURES.index("idle_days")] == 0
 
 

@@ -6,18 +6,18 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.ordering import sorted_order, take
 from geoie.data.reading.ids import MISSING, Coded
 from geoie.data.reading.names import ROLES, plain
 from geoie.data.reading.numbers import parse_counts
 from geoie.data.reading.options import Options
-from geoie.data.reading.places import DETAILS, describe_details, describe_places, read_positions
+from geoie.data.reading.pois import DETAILS, describe_details, describe_places, read_positions
 from geoie.data.reading.roles import missing_columns
 from geoie.data.reading.rows import MAX_COUNT, Rows
 from geoie.data.reading.sources import Found
 from geoie.data.reading.table import Table
 from geoie.data.reading.times import parse_times
 from geoie.data.report import ReadingReport, counted
+from geoie.data.sorting import sorted_order, take
 from geoie.data.visits import SORT_KEYS, Visits
 from geoie.errors import GeoIEError
 

@@ -13,8 +13,8 @@ from typing import BinaryIO
 
 import polars as pl
 
+from geoie.data.reading.downcasting import collect_narrow
 from geoie.data.reading.layouts import Layout, forced_layouts, recognise
-from geoie.data.reading.narrowing import collect_narrow
 from geoie.data.reading.options import Options
 from geoie.data.reading.table import (
     FLAW,
@@ -165,7 +165,7 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[s
     """Each record with its first line. Quotes that break CSV's rules are plain text."""
     source, again, taken = iter(lines), deque[str](), list[str]()
 
-    def feed() -> Iterator[str]:
+    def provider() -> Iterator[str]:
         while line := again.popleft() if again else next(source, ""):
             taken.append(line)
             yield line
@@ -174,7 +174,7 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[s
     while True:
         try:
             for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=True, strict=True
+                provider(), delimiter=separator, skipinitialspace=True, strict=True
             ):
                 yield number, cells
                 number += len(taken)

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from geoie.data.ordering import in_pieces, take
+from geoie.data.sorting import in_pieces, take
 
 MISSING = -1
 _PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"

@@ -7,14 +7,14 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
+from geoie.data.reading.downcasting import stacked
 from geoie.data.reading.ids import MISSING, Coded, as_text, encode
-from geoie.data.reading.narrowing import stacked
 from geoie.data.reading.options import Options
 from geoie.data.reading.roles import assign_roles, missing_columns
 from geoie.data.reading.table import FLAW, Table
 from geoie.data.report import Example, ReadingReport, Skipped
 from geoie.errors import GeoIEError
-from geoie.runtime.threads import spread
+from geoie.runtime.threads import parallel_map
 
 EXAMPLES = 5
 MAX_COUNT = 10**9
@@ -69,7 +69,7 @@ class Rows:
 
     def ids(self, *roles: str) -> list[Coded]:
         """Skips the rows without these ids. Wholly empty rows go without a word."""
-        found = spread(encode, [self.raw[role] for role in roles])
+        found = parallel_map(encode, [self.raw[role] for role in roles])
         for role, coded in zip(roles, found, strict=True):
             if (missing := coded.codes == MISSING).any():
                 self._drop_blank(np.flatnonzero(missing & self.keep))

@@ -5,17 +5,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from geoie.core.filters import PoiFilter
+from geoie.core.settings import Settings
+from geoie.core.top_k import TopK
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
+from geoie.models.geoie.cold_start import guess_vectors
 from geoie.models.geoie.explaining import Explaining
 from geoie.models.geoie.fitted import Fitted
-from geoie.models.geoie.folding import renumbered
-from geoie.models.geoie.newcomers import guess_vectors
 from geoie.models.geoie.settings import GeoIESettings, PaperSettings
+from geoie.models.geoie.updating import renumbered
 from geoie.recommending.model import Arrays
-from geoie.recommending.settings import Settings
-from geoie.recommending.sieve import Sieve
-from geoie.recommending.top import Top
 from geoie.recommending.updating import Change
 
 __all__ = ["Explaining", "GeoIE", "PaperGeoIE"]
@@ -28,7 +28,7 @@ class GeoIE(Explaining):
     settings_type: ClassVar[type[Settings]] = GeoIESettings
 
     def learn(self, visits: Visits) -> Arrays:
-        from geoie.models.geoie.recipe import train
+        from geoie.models.geoie.training.trainer import train
 
         return self.finish(*train(self.world, self.settings, self.seed))
 
@@ -39,7 +39,7 @@ class GeoIE(Explaining):
         return fitted.to_arrays()
 
     def fold_in(self, change: Change) -> Arrays:
-        from geoie.models.geoie.training import popularity_offsets
+        from geoie.models.geoie.training.epoch import popularity_offsets
 
         fitted = renumbered(self.fitted, change)
         fitted.parameters.popularity[:] = popularity_offsets(change.world.visitors)
@@ -53,11 +53,11 @@ class GeoIE(Explaining):
     def score(self, histories: Histories) -> np.ndarray:
         return self.fitted.score(histories, np.arange(len(self.world.catalogue))[None])
 
-    def top(self, histories: Histories, k: int, sieve: Sieve) -> Top:
-        return self.fitted.top(histories, k, sieve)
+    def top(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
+        return self.fitted.top(histories, k, poi_filter)
 
-    def top_for_travellers(self, histories: Histories, k: int, sieve: Sieve) -> Top:
-        return self.abroad.top(histories, k, sieve)
+    def top_for_travellers(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
+        return self.abroad.top(histories, k, poi_filter)
 
 
 class PaperGeoIE(GeoIE):
@@ -67,7 +67,7 @@ class PaperGeoIE(GeoIE):
     settings_type = PaperSettings
 
     def learn(self, visits: Visits) -> Arrays:
-        from geoie.models.geoie.paper import train_as_published
+        from geoie.models.geoie.training.paper import train_as_published
 
         return self.finish(*train_as_published(self.world, self.settings, self.seed))
 

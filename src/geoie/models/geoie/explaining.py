@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from geoie.core.query import Query
 from geoie.data.histories import NOBODY, Histories
 from geoie.errors import GeoIEError
 from geoie.geo.sphere import distance_km
 from geoie.recommending.model import Model
-from geoie.recommending.query import Query
 
 if TYPE_CHECKING:
     from geoie.models.geoie.fitted import Fitted
@@ -54,7 +54,7 @@ class Explaining(Model):
         query = Query.parse(users=None if user is None else [user], visited=visited, near=near)
         history, catalogue = self.world.histories_for(query), self.world.catalogue
         target = catalogue.row(str(poi))
-        travelling = self.world.sieve.narrowed(query, catalogue).travellers(history)[0]
+        travelling = self.world.poi_filter.narrowed(query, catalogue).travellers(history)[0]
         fitted = self.abroad if travelling else self.fitted
         details = catalogue.table[history.pois]
         visits = details.select(

@@ -5,19 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from geoie.core.filters import TRAVEL_KM, PoiFilter
+from geoie.core.top_k import TopK
 from geoie.data.histories import Histories
 from geoie.geo.decay import Decay
-from geoie.geo.tree import Tree
-from geoie.models.geoie import scoring
-from geoie.models.geoie.bounds import Index
+from geoie.geo.tree import SpatialTree
+from geoie.models.geoie.history_weights import HistoryWeights
 from geoie.models.geoie.parameters import Parameters
-from geoie.models.geoie.search import Searcher
-from geoie.models.geoie.weights import Emphasis
+from geoie.models.geoie.retrieval import scoring
+from geoie.models.geoie.retrieval.bounds import Index
+from geoie.models.geoie.retrieval.search import Searcher
 from geoie.recommending.model import Arrays
-from geoie.recommending.model_file import prefixed, under
-from geoie.recommending.sieve import TRAVEL_KM, Sieve
-from geoie.recommending.top import Top
 from geoie.recommending.world import World
+from geoie.storage.model_file import prefixed, unprefixed
 
 ABROAD_SCALE = 1.0
 
@@ -31,15 +31,20 @@ def short_stay_popularity(world: World) -> np.ndarray:
 
 
 class Fitted:
-    def __init__(self, parameters: Parameters, decay: Decay, emphasis: Emphasis, tree: Tree):
+    def __init__(
+        self, parameters: Parameters, decay: Decay, emphasis: HistoryWeights, tree: SpatialTree
+    ):
         self.parameters = parameters._replace(curve=decay.curve())
         self.decay, self.emphasis, self.tree = decay, emphasis, tree
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        decay, emphasis = Decay(*arrays["decay"].tolist()), Emphasis(*arrays["emphasis"].tolist())
-        parameters = Parameters(**under("parameters", arrays))
-        return cls(parameters, decay, emphasis, Tree(**under("tree", arrays)))
+        decay, emphasis = (
+            Decay(*arrays["decay"].tolist()),
+            HistoryWeights(*arrays["emphasis"].tolist()),
+        )
+        parameters = Parameters(**unprefixed("parameters", arrays))
+        return cls(parameters, decay, emphasis, SpatialTree(**unprefixed("tree", arrays)))
 
     def to_arrays(self) -> Arrays:
         return {
@@ -70,8 +75,8 @@ class Fitted:
     def weights(self, histories: Histories) -> np.ndarray:
         return self.emphasis.weights(histories)
 
-    def top(self, histories: Histories, k: int, sieve: Sieve) -> Top:
-        return self.searcher.top(histories, self.weights(histories), k, sieve)
+    def top(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
+        return self.searcher.top(histories, self.weights(histories), k, poi_filter)
 
     def score(self, histories: Histories, pois: np.ndarray) -> np.ndarray:
         """`pois` has a row a person, or one row for all."""

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from geoie.recommending.settings import Range, SearchSpace, Settings
+from geoie.core.settings import Range, SearchSpace, Settings
 
 Variant = Literal["pl-pre", "pl", "exp", "hb", "none"]
 

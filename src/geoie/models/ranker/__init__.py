@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from geoie.core.filters import PoiFilter
+from geoie.core.top_k import TopK, top_k_of_candidates
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.models.geoie import GeoIE
 from geoie.models.geoie.fitted import Fitted
 from geoie.models.ranker.candidates import PEOPLE_AT_ONCE, FirstStage, second_stage
-from geoie.models.ranker.crowd import Crowd
 from geoie.models.ranker.forest import Forest
 from geoie.models.ranker.settings import RankerSettings
+from geoie.models.ranker.visitor_index import VisitorIndex
 from geoie.recommending.model import Arrays
-from geoie.recommending.model_file import prefixed, under
-from geoie.recommending.sieve import Sieve
-from geoie.recommending.top import Top, select_among
 from geoie.recommending.updating import Change
 from geoie.recommending.world import World
-from geoie.runtime.threads import slices, spread
+from geoie.runtime.threads import parallel_map, slices
+from geoie.storage.model_file import prefixed, unprefixed
 
 if TYPE_CHECKING:
     from geoie.models.ranker.examples import MapBlocks
@@ -33,9 +33,9 @@ class Ranker(GeoIE):
     settings_type = RankerSettings
 
     def learn(self, visits: Visits) -> Arrays:
-        from geoie.models.geoie.recipe import train
+        from geoie.models.geoie.training.trainer import train
 
-        return self.learn_with(train, spread)
+        return self.learn_with(train, parallel_map)
 
     def learn_with(self, fit_geoie: "FitGeoIE", map_blocks: "MapBlocks") -> Arrays:
         """`learn`, with the heavy steps done by these two, here or on a cluster."""
@@ -54,27 +54,27 @@ class Ranker(GeoIE):
 
     @cached_property
     def forest(self) -> Forest | None:
-        trees = under("forest", self.arrays)
+        trees = unprefixed("forest", self.arrays)
         return Forest(**trees) if trees else None
 
     @cached_property
     def first_stage(self) -> FirstStage:
-        crowd = Crowd(**under("crowd", self.arrays))
-        return FirstStage(self.fitted, crowd, self.world.histories, self.world.sieve)
+        crowd = VisitorIndex(**unprefixed("crowd", self.arrays))
+        return FirstStage(self.fitted, crowd, self.world.histories, self.world.poi_filter)
 
-    def top(self, histories: Histories, k: int, sieve: Sieve) -> Top:
+    def top(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
         forest = self.forest
         if forest is None:
-            return super().top(histories, k, sieve)
-        top, stage = Top.blank(histories.size, k), self.first_stage
+            return super().top(histories, k, poi_filter)
+        top, stage = TopK.empty(histories.size, k), self.first_stage
         order = self.fitted.searcher.by_area(histories)
 
         def fill(rows: slice) -> None:
             block = histories.take(order[rows]) if histories.size > 1 else histories
-            pois, features = stage.propose(block, k, sieve)
-            top.put(order[rows], select_among(pois, second_stage(forest, features), k))
+            pois, features = stage.propose(block, k, poi_filter)
+            top.put(order[rows], top_k_of_candidates(pois, second_stage(forest, features), k))
 
-        spread(fill, slices(histories.size, max(PEOPLE_AT_ONCE * 100 // max(k, 100), 1)))
+        parallel_map(fill, slices(histories.size, max(PEOPLE_AT_ONCE * 100 // max(k, 100), 1)))
         return top
 
     def score(self, histories: Histories) -> np.ndarray:
@@ -85,8 +85,8 @@ class Ranker(GeoIE):
         plain = self.fitted.score(histories, pois[None])
         if self.forest is None:
             return plain
-        given = Top(np.broadcast_to(pois, plain.shape), plain)
-        described = self.first_stage.describe(histories, given, 0, self.world.sieve)
+        given = TopK(np.broadcast_to(pois, plain.shape), plain)
+        described = self.first_stage.describe(histories, given, 0, self.world.poi_filter)
         return second_stage(self.forest, described.features)
 
     def adjustments(self, history: Histories, poi: int, plain: float) -> dict[str, float]:
@@ -98,5 +98,5 @@ class Ranker(GeoIE):
 def _with_second_stage(arrays: Arrays, world: World, forest: Forest | None) -> Arrays:
     if forest is None:
         return arrays
-    crowd = Crowd.of(world.histories, world.catalogue, Fitted.from_arrays(arrays))
+    crowd = VisitorIndex.of(world.histories, world.catalogue, Fitted.from_arrays(arrays))
     return arrays | prefixed("forest", forest._asdict()) | prefixed("crowd", crowd._asdict())

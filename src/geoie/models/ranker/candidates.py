@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geoie.core.filters import PoiFilter
+from geoie.core.top_k import TopK
 from geoie.data.histories import Histories
 from geoie.models.geoie.fitted import Fitted
-from geoie.models.ranker.crowd import Crowd
 from geoie.models.ranker.features import FEATURES, GEOIE, GEOIE_LEAD, TABLE_ROWS, describe
 from geoie.models.ranker.forest import Forest
-from geoie.models.ranker.neighbours import ANCHORS, Circle
+from geoie.models.ranker.neighbours import ANCHORS, Neighbours
 from geoie.models.ranker.settings import GEOIE_SHARE
-from geoie.recommending.sieve import Sieve
-from geoie.recommending.top import Top
-from geoie.runtime.lanes import aligned_zeros
-from geoie.runtime.threads import Lender
+from geoie.models.ranker.visitor_index import VisitorIndex
+from geoie.runtime.simd import aligned_zeros
+from geoie.runtime.threads import BufferPool
 
 FROM_GEOIE, FROM_NEIGHBOURS = 60, 40
 PEOPLE_AT_ONCE = 64
@@ -33,21 +33,28 @@ def second_stage(forest: Forest, features: np.ndarray) -> np.ndarray:
 
 
 class FirstStage:
-    def __init__(self, fitted: Fitted, crowd: Crowd, others: Histories, unfiltered: Sieve) -> None:
+    def __init__(
+        self, fitted: Fitted, crowd: VisitorIndex, others: Histories, unfiltered: PoiFilter
+    ) -> None:
         self.fitted, self.crowd, self.others, self.unfiltered = fitted, crowd, others, unfiltered
-        self._circles = Lender(lambda: Circle.sized(others.size, len(crowd.traits)))
+        self._circles = BufferPool(lambda: Neighbours.sized(others.size, len(crowd.traits)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FirstStage, (self.fitted, self.crowd, self.others, self.unfiltered)
 
-    def propose(self, histories: Histories, k: int, sieve: Sieve) -> Candidates:
+    def propose(self, histories: Histories, k: int, poi_filter: PoiFilter) -> Candidates:
         """At least k a person, if the sieve admits as many."""
-        top = self.fitted.top(histories, max(FROM_GEOIE, k), sieve)
-        best = top if sieve is self.unfiltered else None
-        return self.describe(histories, top, FROM_NEIGHBOURS, sieve, best)
+        top = self.fitted.top(histories, max(FROM_GEOIE, k), poi_filter)
+        best = top if poi_filter is self.unfiltered else None
+        return self.describe(histories, top, FROM_NEIGHBOURS, poi_filter, best)
 
     def describe(
-        self, histories: Histories, given: Top, more: int, sieve: Sieve, best: Top | None = None
+        self,
+        histories: Histories,
+        given: TopK,
+        more: int,
+        poi_filter: PoiFilter,
+        best: TopK | None = None,
     ) -> Candidates:
         """The `given` POIs with their GeoIE scores, and `more` from the neighbours."""
         fitted, count = self.fitted, given.pois.shape[1]
@@ -57,8 +64,8 @@ class FirstStage:
         model, index, weights = fitted.parameters, fitted.searcher.index, fitted.weights(histories)
         people, circle = (self.crowd, self.others, histories, weights), self._circles.take()
         table = aligned_zeros(TABLE_ROWS, ANCHORS)
-        describe(model, index, *people, sieve, circle, table, count, pois, features)
-        self._circles.give_back(circle)
+        describe(model, index, *people, poi_filter, circle, table, count, pois, features)
+        self._circles.release(circle)
         features[:, :count, GEOIE] = np.nan_to_num(given.scores, neginf=0)
         features[:, count:, GEOIE] = fitted.score(histories, np.maximum(pois[:, count:], 0))
         best = best or fitted.top(histories, LEADERS, self.unfiltered)

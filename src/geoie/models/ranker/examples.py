@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from geoie.core.holdout import hold_out
+from geoie.core.metrics import hits
+from geoie.core.top_k import NO_POI
 from geoie.data.histories import Histories
 from geoie.models.geoie.fitted import Fitted
 from geoie.models.ranker.candidates import PEOPLE_AT_ONCE, FirstStage
-from geoie.models.ranker.crowd import Crowd
-from geoie.recommending.holding_out import hold_out
-from geoie.recommending.quality import hits
-from geoie.recommending.top import NO_POI
+from geoie.models.ranker.visitor_index import VisitorIndex
 from geoie.recommending.world import World
 from geoie.runtime.threads import slices
 
@@ -124,6 +124,8 @@ def examples_of(
     people = people[
         np.argsort(fitted.tree.places[histories.pois[histories.starts[people]]], kind="stable")
     ]
-    stage = FirstStage(fitted, Crowd.of(histories, world.catalogue, fitted), histories, world.sieve)
+    stage = FirstStage(
+        fitted, VisitorIndex.of(histories, world.catalogue, fitted), histories, world.poi_filter
+    )
     blocks = [people[rows] for rows in slices(len(people), PEOPLE_AT_ONCE)]
     return list(map_blocks(Examiner(stage, hidden, seed), blocks))

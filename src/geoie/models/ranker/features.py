@@ -5,39 +5,39 @@ No feature depends on the other candidates, so a POI has one score whatever the 
 
 import numpy as np
 
+from geoie.core.filters import PoiFilter
+from geoie.core.top_k import NO_POI
 from geoie.data.histories import Histories
-from geoie.geo.nearness import distances
-from geoie.models.geoie.bounds import Index
+from geoie.geo.simd_distance import distances
+from geoie.models.geoie.kernels import WEIGHT, dot
 from geoie.models.geoie.parameters import Parameters
-from geoie.models.geoie.tiles import WEIGHT, dot
-from geoie.models.ranker.crowd import DAY, TRAITS, Crowd
+from geoie.models.geoie.retrieval.bounds import Index
 from geoie.models.ranker.neighbours import (
     ANCHORS,
     KINDS,
     LIKENESSES,
     MARKED,
-    Circle,
+    Neighbours,
     choose_anchors,
     meet,
     part,
     propose,
 )
-from geoie.recommending.sieve import Sieve
-from geoie.recommending.top import NO_POI
-from geoie.runtime.compiling import inline, inner, lean_kernel
-from geoie.runtime.lanes import (
+from geoie.models.ranker.visitor_index import DAY, TRAITS, VisitorIndex
+from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine
+from geoie.runtime.simd import (
     WIDTH,
-    fill,
+    broadcast,
     fma,
-    largest,
     load,
     log2,
+    masked,
     maximum,
-    repeat,
+    reduce_max,
+    reduce_sum,
+    splat,
     sqrt,
     store,
-    total,
-    where_set,
 )
 
 DENSITY_KM = (0.05, 0.3, 1.0, 5.0, 30.0)
@@ -71,16 +71,16 @@ _VISITORS, _WITHIN_1, _WITHIN_20, _REST, _CATEGORY, _OPENED, _LAST_SEEN = map(
 _KM, _SHARED, _POPULAR, _AFFINITY, _ANGLE, _SUMS, _ACTIVITY, _PERSON, TABLE_ROWS = range(9)
 
 
-@lean_kernel
+@no_alloc_kernel
 def describe(
     model: Parameters,
     index: Index,
-    crowd: Crowd,
+    crowd: VisitorIndex,
     others: Histories,
     histories: Histories,
     weights: np.ndarray,
-    sieve: Sieve,
-    circle: Circle,
+    poi_filter: PoiFilter,
+    circle: Neighbours,
     table: np.ndarray,
     given: int,
     candidates: np.ndarray,
@@ -94,7 +94,7 @@ def describe(
         used = meet(crowd, others, histories, row, anchors, circle)
         own = candidates[row]
         if given < len(own):
-            propose(others, visited, sieve, used, circle, own[:given], own[given:])
+            propose(others, visited, poi_filter, used, circle, own[:given], own[given:])
         today = _of_person(crowd, histories, row, person, activity)
         for place in range(ANCHORS):
             known = place < anchors
@@ -110,7 +110,7 @@ def describe(
                 out[TRAIT + column] = crowd.traits[poi, column]
             out[TRAIT + _OPENED] -= today
             out[TRAIT + _LAST_SEEN] -= today
-            _of_place(model, sieve.category_codes, circle, anchors, poi, table, out)
+            _of_place(model, poi_filter.category_codes, circle, anchors, poi, table, out)
             _of_vectors(model, index, circle, anchors, poi, table, out)
             _of_crowd(crowd, circle, poi, table, out)
             _of_pairs(circle, anchors, table, out)
@@ -126,9 +126,9 @@ def _closeness(gap: np.float32) -> tuple[np.float32, np.float32]:
     return np.float32(9) / (square + np.float32(9)), np.float32(900) / (square + np.float32(900))
 
 
-@inner
+@subroutine
 def _of_person(
-    crowd: Crowd, histories: Histories, row: int, person: np.ndarray, activity: np.ndarray
+    crowd: VisitorIndex, histories: Histories, row: int, person: np.ndarray, activity: np.ndarray
 ) -> np.float32:
     """Returns the day of their last visit. `activity` is how busy the log is around that day."""
     start, end = histories.starts[row], histories.starts[row + 1]
@@ -158,45 +158,49 @@ def _of_person(
     return today
 
 
-@inner
+@subroutine
 def _of_place(
     model: Parameters,
     categories: np.ndarray,
-    circle: Circle,
+    circle: Neighbours,
     anchors: int,
     poi: int,
     table: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    closest, logs = fill(-np.inf), fill(0.0)
+    closest, logs = splat(-np.inf), splat(0.0)
     for start in range(0, anchors, WIDTH):
         km = distances(circle.line, start, model.spots, poi)
         store(table, _KM * ANCHORS + start, km)
         closest = maximum(closest, 0.0 - km)
         logs = fma(log2(km + 0.05), load(circle.line, WEIGHT * ANCHORS + start), logs)
     for column, radius in enumerate(DENSITY_KM):
-        density = fill(0.0)
+        density = splat(0.0)
         for start in range(0, anchors, WIDTH):
             km = load(table, _KM * ANCHORS + start) * (1 / radius)
             density = density + load(circle.line, WEIGHT * ANCHORS + start) / fma(km, km, 1.0)
-        out[PLACE + column] = total(density)
+        out[PLACE + column] = reduce_sum(density)
     alike = np.float32(0)
     if categories[poi]:
         for place in range(anchors):
             alike += circle.line[WEIGHT, place] * (
                 categories[circle.anchors[place]] == categories[poi]
             )
-    out[PLACE + 5], out[PLACE + 6], out[PLACE + 7] = -largest(closest), table[_KM, 0], total(logs)
+    out[PLACE + 5], out[PLACE + 6], out[PLACE + 7] = (
+        -reduce_max(closest),
+        table[_KM, 0],
+        reduce_sum(logs),
+    )
     out[PLACE + 8] = out[PLACE + 2] / (out[TRAIT + _WITHIN_1] + 1e-6)
     out[PLACE + 9] = out[PLACE + 4] / (out[TRAIT + _WITHIN_20] + 1e-6)
     out[PLACE + 10], out[PLACE + 11] = alike, alike / (out[TRAIT + _CATEGORY] + 1e-6)
 
 
-@inner
+@subroutine
 def _of_vectors(
     model: Parameters,
     index: Index,
-    circle: Circle,
+    circle: Neighbours,
     anchors: int,
     poi: int,
     table: np.ndarray,
@@ -211,7 +215,7 @@ def _of_vectors(
         table[_ANGLE, place] = product / (
             index.source_sizes[source, 1] * out[TRAIT + _REST] + np.float32(1e-6)
         )
-    affinity = mean = sharp = best = near = fill(0.0)
+    affinity = mean = sharp = best = near = splat(0.0)
     for start in range(0, anchors, WIDTH):
         weight, angle = (
             load(circle.line, WEIGHT * ANCHORS + start),
@@ -222,21 +226,27 @@ def _of_vectors(
         square = maximum(angle, 0.0) * maximum(angle, 0.0)
         sharp = fma(square * square, weight, sharp)
         near = near + square * weight / (load(table, _KM * ANCHORS + start) + 0.5)
-    out[VECTORS], out[VECTORS + 1], out[VECTORS + 2] = total(affinity), total(mean), total(sharp)
-    out[VECTORS + 3], out[VECTORS + 4] = largest(best), total(near)
+    out[VECTORS], out[VECTORS + 1], out[VECTORS + 2] = (
+        reduce_sum(affinity),
+        reduce_sum(mean),
+        reduce_sum(sharp),
+    )
+    out[VECTORS + 3], out[VECTORS + 4] = reduce_max(best), reduce_sum(near)
 
 
-@inner
-def _of_crowd(crowd: Crowd, circle: Circle, poi: int, table: np.ndarray, out: np.ndarray) -> None:
+@subroutine
+def _of_crowd(
+    crowd: VisitorIndex, circle: Neighbours, poi: int, table: np.ndarray, out: np.ndarray
+) -> None:
     """How like the person this POI's visitors are. Also counts those it shares with each anchor."""
-    sums = best = first = second = third = fourth = fill(0.0)
-    one = fill(1.0)
+    sums = best = first = second = third = fourth = splat(0.0)
+    one = splat(1.0)
     for user in crowd.users[crowd.starts[poi] : crowd.starts[poi + 1]]:
         slot = circle.slots[user]
         alike, mask = load(circle.likeness, slot * WIDTH), circle.masks[slot]
-        sums, best = sums + alike, maximum(best, repeat(circle.likeness, slot * WIDTH))
-        first, second = first + where_set(mask, one), second + where_set(mask >> 16, one)
-        third, fourth = third + where_set(mask >> 32, one), fourth + where_set(mask >> 48, one)
+        sums, best = sums + alike, maximum(best, broadcast(circle.likeness, slot * WIDTH))
+        first, second = first + masked(mask, one), second + masked(mask >> 16, one)
+        third, fourth = third + masked(mask >> 32, one), fourth + masked(mask >> 48, one)
     visitors = out[TRAIT + _VISITORS]
     scale = visitors / max(crowd.starts[poi + 1] - crowd.starts[poi], 1)
     store(table, _SHARED * ANCHORS, first * scale)
@@ -246,15 +256,15 @@ def _of_crowd(crowd: Crowd, circle: Circle, poi: int, table: np.ndarray, out: np
     store(table, _SUMS * ANCHORS, sums * scale / (load(circle.totals, 0) + 1e-12))
     for kind in range(KINDS):
         out[CROWD + kind] = table[_SUMS, kind]
-    out[CROWD + KINDS] = largest(best)
+    out[CROWD + KINDS] = reduce_max(best)
     out[CROWD + KINDS + 1] = out[CROWD + 1] / (visitors + 3)
     out[CROWD + KINDS + 2] = out[CROWD + 3] / np.sqrt(visitors + 3)
 
 
-@inner
-def _of_pairs(circle: Circle, anchors: int, table: np.ndarray, out: np.ndarray) -> None:
+@subroutine
+def _of_pairs(circle: Neighbours, anchors: int, table: np.ndarray, out: np.ndarray) -> None:
     visitors = out[TRAIT + _VISITORS] + 3
-    mean = sharp = best = follow = lead = near = fill(0.0)
+    mean = sharp = best = follow = lead = near = splat(0.0)
     for start in range(0, min(anchors, MARKED), WIDTH):
         weight, shared = (
             load(circle.line, WEIGHT * ANCHORS + start),
@@ -265,15 +275,19 @@ def _of_pairs(circle: Circle, anchors: int, table: np.ndarray, out: np.ndarray) 
         mean, sharp = fma(cosine, weight, mean), fma(cosine * cosine * cosine, weight, sharp)
         best, follow, lead = maximum(best, cosine), maximum(follow, chance), maximum(lead, shared)
         near = near + chance * weight / sqrt(load(table, _KM * ANCHORS + start) + 0.1)
-    out[PAIRS], out[PAIRS + 1], out[PAIRS + 2] = total(mean), total(sharp), largest(best)
-    out[PAIRS + 3], out[PAIRS + 4] = largest(follow), largest(lead) / visitors
-    out[PAIRS + 5] = total(near)
+    out[PAIRS], out[PAIRS + 1], out[PAIRS + 2] = (
+        reduce_sum(mean),
+        reduce_sum(sharp),
+        reduce_max(best),
+    )
+    out[PAIRS + 3], out[PAIRS + 4] = reduce_max(follow), reduce_max(lead) / visitors
+    out[PAIRS + 5] = reduce_sum(near)
 
 
-@inner
+@subroutine
 def _of_time(
-    crowd: Crowd,
-    circle: Circle,
+    crowd: VisitorIndex,
+    circle: Neighbours,
     person: int,
     poi: int,
     today: np.float32,

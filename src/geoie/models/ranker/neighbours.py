@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoie.core.filters import PoiFilter, allows
+from geoie.core.top_k import NO_POI, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
-from geoie.models.geoie.tiles import LINE, WEIGHT, lay_out
-from geoie.models.ranker.crowd import DAY, MOST_VISITORS, Crowd
-from geoie.recommending.sieve import Sieve, admits
-from geoie.recommending.top import NO_POI, clear, drain, offer
-from geoie.runtime.compiling import inner
-from geoie.runtime.lanes import WIDTH, aligned_zeros, fill, load, store
+from geoie.models.geoie.kernels import LINE, WEIGHT, lay_out
+from geoie.models.ranker.visitor_index import DAY, MOST_VISITORS, VisitorIndex
+from geoie.runtime.compiling import subroutine
+from geoie.runtime.simd import WIDTH, aligned_zeros, load, splat, store
 
 # The POIs of a history that count most. The first MARKED have a bit each in a neighbour's mask.
 ANCHORS, MARKED = 192, 64
@@ -35,7 +35,7 @@ RARE_2, TOGETHER = LIKENESSES.index("rare_2"), LIKENESSES.index("together")
 KINDS = len(LIKENESSES)
 
 
-class Circle(NamedTuple):
+class Neighbours(NamedTuple):
     """One thread's memory of the person in hand. Slot 0 stands for all strangers."""
 
     anchors: np.ndarray
@@ -54,7 +54,7 @@ class Circle(NamedTuple):
     proposers: np.ndarray
 
     @classmethod
-    def sized(cls, users: int, pois: int) -> "Circle":
+    def sized(cls, users: int, pois: int) -> "Neighbours":
         slots = min(users, ANCHORS * MOST_VISITORS) + 1
         return cls(
             np.zeros(ANCHORS, np.int32),
@@ -74,16 +74,16 @@ class Circle(NamedTuple):
         )
 
 
-@inner
+@subroutine
 def choose_anchors(
-    histories: Histories, weights: np.ndarray, row: int, spots: np.ndarray, circle: Circle
+    histories: Histories, weights: np.ndarray, row: int, spots: np.ndarray, circle: Neighbours
 ) -> int:
     start, end = histories.starts[row], histories.starts[row + 1]
     count = min(end - start, ANCHORS)
-    clear(circle.heap[:count])
+    heap_clear(circle.heap[:count])
     for entry in range(start, end):
-        offer(circle.heap[:count], entry - start, weights[entry])
-    drain(circle.heap[:count], circle.anchor_entries, circle.heap_scores)
+        heap_push(circle.heap[:count], entry - start, weights[entry])
+    heap_pop_all(circle.heap[:count], circle.anchor_entries, circle.heap_scores)
     whole = 0.0
     for place in range(count):
         whole += circle.heap_scores[place]
@@ -94,9 +94,14 @@ def choose_anchors(
     return count
 
 
-@inner
+@subroutine
 def meet(
-    crowd: Crowd, others: Histories, histories: Histories, row: int, anchors: int, circle: Circle
+    crowd: VisitorIndex,
+    others: Histories,
+    histories: Histories,
+    row: int,
+    anchors: int,
+    circle: Neighbours,
 ) -> int:
     """Find the neighbours, leaving out the person themselves. Returns the slots in use."""
     used, alike, timed = 1, circle.likeness, crowd.epoch[0] != 0
@@ -115,7 +120,7 @@ def meet(
             if slot == 0:
                 slot, used = used, used + 1
                 circle.slots[user], circle.members[slot], circle.masks[slot] = slot, user, 0
-                store(alike, slot * WIDTH, fill(0.0))
+                store(alike, slot * WIDTH, splat(0.0))
             circle.masks[slot] |= bit
             alike[slot, 0] += one
             alike[slot, 1] += rarity
@@ -129,7 +134,7 @@ def meet(
                     if other >= 0:
                         circle.sequels[other] += weight * step
 
-    totals = fill(0.0)
+    totals = splat(0.0)
     for slot in range(1, used):
         user = circle.members[slot]
         length = np.float32(others.starts[user + 1] - others.starts[user])
@@ -153,8 +158,8 @@ def meet(
     return used
 
 
-@inner
-def part(crowd: Crowd, anchors: int, used: int, circle: Circle) -> None:
+@subroutine
+def part(crowd: VisitorIndex, anchors: int, used: int, circle: Neighbours) -> None:
     """Undo `meet`."""
     for user in circle.members[1:used]:
         circle.slots[user] = 0
@@ -165,22 +170,22 @@ def part(crowd: Crowd, anchors: int, used: int, circle: Circle) -> None:
                     circle.sequels[max(other, 0)] = 0
 
 
-@inner
+@subroutine
 def propose(
     others: Histories,
     visited: np.ndarray,
-    sieve: Sieve,
+    poi_filter: PoiFilter,
     used: int,
-    circle: Circle,
+    circle: Neighbours,
     taken: np.ndarray,
     proposals: np.ndarray,
 ) -> None:
     """Fill `proposals` with the admitted POIs that the closest neighbours know, but for `taken`."""
     heap, votes, touched = circle.heap[:PROPOSERS], circle.votes, 0
-    clear(heap)
+    heap_clear(heap)
     for slot in range(1, used):
-        offer(heap, slot, circle.likeness[slot, RARE_2] + circle.likeness[slot, TOGETHER])
-    drain(heap, circle.proposers, circle.heap_scores)
+        heap_push(heap, slot, circle.likeness[slot, RARE_2] + circle.likeness[slot, TOGETHER])
+    heap_pop_all(heap, circle.proposers, circle.heap_scores)
     for place, slot in enumerate(circle.proposers):
         if slot != NO_POI:
             start, end = (
@@ -195,9 +200,9 @@ def propose(
         if poi != NO_POI:
             votes[poi] = 0
     heap, bar = circle.heap[: len(proposals)], np.float32(1e-30)
-    clear(heap)
+    heap_clear(heap)
     for poi in circle.touched[:touched]:
-        if votes[poi] >= bar and admits(sieve, visited, poi):
-            bar = max(bar, offer(heap, poi, votes[poi]))
+        if votes[poi] >= bar and allows(poi_filter, visited, poi):
+            bar = max(bar, heap_push(heap, poi, votes[poi]))
         votes[poi] = 0
-    drain(heap, proposals, circle.heap_scores)
+    heap_pop_all(heap, proposals, circle.heap_scores)

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from geoie.core.settings import Range, SearchSpace
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.recommending.settings import Range, SearchSpace
 
 # The trees start from this share of GeoIE's score, which also orders what they cannot tell apart.
 GEOIE_SHARE = 0.4

@@ -1,0 +1,1 @@
+"""What every model works with: queries, requests, filters, top-k selection and settings."""

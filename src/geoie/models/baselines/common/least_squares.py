@@ -1,0 +1,68 @@
+"""The exact half-step of weighted matrix factorisation, for iALS and GeoMF."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from geoie.models.baselines.common.sparse import Rows
+from geoie.runtime.compiling import kernel
+from geoie.runtime.threads import parallel_map, slices
+
+ROWS_AT_ONCE = 1024
+
+
+class LeastSquares:
+    """Solves (FᵀF + ridge·I + Σ a·f·fᵀ)·x = b for many rows, with the factors F fixed.
+
+    It works in a basis where FᵀF + ridge·I is the identity. There a row with n entries needs only
+    an n-by-n system (Woodbury's identity), and most rows have far fewer entries than factors.
+    """
+
+    def __init__(self, factors: np.ndarray, ridge: float) -> None:
+        factors = np.asarray(factors, np.float64)
+        blocks = slices(len(factors), ROWS_AT_ONCE)
+        identity = np.eye(factors.shape[1])
+        gram = sum(
+            parallel_map(lambda rows: factors[rows].T @ factors[rows], blocks), ridge * identity
+        )
+        self._basis = solve_triangular(np.linalg.cholesky(gram), identity, lower=True)
+        self._whitened = np.empty(factors.shape)
+        parallel_map(
+            lambda rows: np.matmul(factors[rows], self._basis.T, self._whitened[rows]), blocks
+        )
+
+    def solve(self, confidence: Rows, sides: np.ndarray) -> np.ndarray:
+        """One x for each row of the weights a and of the right-hand sides b."""
+        solutions = np.empty(sides.shape)
+
+        def fill(rows: slice) -> None:
+            whitened = sides[rows] @ self._basis.T
+            _solve_whitened(self._whitened, confidence, rows.start, whitened)
+            np.matmul(whitened, self._basis, solutions[rows])
+
+        parallel_map(fill, slices(len(sides), ROWS_AT_ONCE))
+        return solutions
+
+
+@kernel
+def _solve_whitened(factors: np.ndarray, confidence: Rows, first: int, sides: np.ndarray) -> None:
+    """Turns each side b into (I + AᵀA)⁻¹·b, where A has a row √a·f for each entry."""
+    width = factors.shape[1]
+    for row in range(len(sides)):
+        start, stop = confidence.starts[first + row], confidence.starts[first + row + 1]
+        columns, weights = confidence.columns[start:stop], confidence.values[start:stop]
+        if not len(columns):
+            continue
+        scaled = np.empty((len(columns), width))
+        for entry in range(len(columns)):
+            root, source, target = np.sqrt(weights[entry]), factors[columns[entry]], scaled[entry]
+            for factor in range(width):
+                target[factor] = root * source[factor]
+        side, short = sides[row], len(columns) < width
+        system = scaled @ scaled.T if short else scaled.T @ scaled
+        for place in range(len(system)):
+            system[place, place] += 1
+        solved = np.linalg.solve(system, scaled @ side if short else side)
+        if short:
+            solved = side - solved @ scaled
+        for factor in range(width):
+            side[factor] = solved[factor]

@@ -1,0 +1,53 @@
+"""Sparse matrices in the forms that kernels and the model file take."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geoie.runtime.compiling import inline
+from geoie.storage.model_file import prefixed, unprefixed
+
+
+class Rows(NamedTuple):
+    """Row r holds the entries `starts[r]:starts[r + 1]`."""
+
+    starts: np.ndarray  # int64
+    columns: np.ndarray  # uint32
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> "Rows":
+        matrix = matrix.tocsr()
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
+
+    def matrix(self, width: int) -> csr_array:
+        return csr_array((self.values, self.columns, self.starts), (len(self.starts) - 1, width))
+
+    def pack(self, name: str) -> dict[str, np.ndarray]:
+        return prefixed(name, self._asdict())
+
+    @classmethod
+    def unpack(cls, name: str, arrays: Mapping[str, np.ndarray]) -> "Rows":
+        return cls(**unprefixed(name, arrays))
+
+
+@inline
+def entries(rows: Rows, row: int) -> range:
+    """The places of one row's entries. Unsigned indices spare Numba its test for negative ones."""
+    return range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1]))
+
+
+@inline
+def add_row(rows: Rows, row: int, weight: float, total: np.ndarray) -> None:
+    for entry in entries(rows, row):
+        total[rows.columns[entry]] += weight * rows.values[entry]
+
+
+@inline
+def row_product(rows: Rows, row: int, dense: np.ndarray) -> float:
+    total = 0.0
+    for entry in entries(rows, row):
+        total += rows.values[entry] * dense[rows.columns[entry]]
+    return total

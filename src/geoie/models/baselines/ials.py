@@ -1,0 +1,82 @@
+"""iALS (Hu, Koren and Volinsky, 2008): weighted matrix factorisation, fitted by `implicit`."""
+
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from geoie.core.settings import Range, SearchSpace, Settings
+from geoie.data.histories import Histories
+from geoie.data.visits import Visits
+from geoie.errors import GeoIEError
+from geoie.models.baselines.common.least_squares import LeastSquares
+from geoie.models.baselines.common.sparse import Rows
+from geoie.recommending.model import Arrays, Model
+from geoie.runtime.progress import progress
+from geoie.runtime.threads import thread_count
+
+VISITS_A_THREAD = 20_000  # with fewer, OpenMP's threads only wait for each other
+
+
+class IalsSettings(Settings):
+    factors: int = Field(128, ge=1, le=4096, description="The length of each vector, K")
+    ridge: float = Field(80.0, ge=1e-4, le=1e6, description="The penalty on the vectors, γ")
+    alpha: float = Field(10.0, ge=0, le=1e4, description="The extra weight of a visited pair")
+    confidence: Literal["constant", "log"] = Field(
+        "constant", description="With 'log', alpha is multiplied by ln(1 + visits)"
+    )
+    sweeps: int = Field(15, ge=1, description="Passes over the users and the POIs")
+
+    search_space: ClassVar[SearchSpace] = {
+        "factors": (64, 128, 256),
+        "ridge": Range(10.0, 300.0, log=True),
+        "alpha": Range(2.0, 50.0, log=True),
+        "confidence": ("constant", "log"),
+    }
+
+
+class Ials(Model):
+    """A person's vector is solved from their history when they ask, so new people are served."""
+
+    name = "ials"
+    settings_type = IalsSettings
+    settings: IalsSettings
+
+    def learn(self, visits: Visits) -> Arrays:
+        from implicit.cpu.als import AlternatingLeastSquares
+        from implicit.recommender_base import ModelFitError
+        from scipy.sparse import csr_matrix
+
+        solver = AlternatingLeastSquares(
+            factors=self.settings.factors,
+            regularization=self.settings.ridge,
+            iterations=self.settings.sweeps,
+            num_threads=min(thread_count(), 1 + len(visits) // VISITS_A_THREAD),
+            random_state=self.seed,
+        )
+        weights = csr_matrix(self._extra_weights(visits.histories))
+        weights.data += 1
+        with progress("Fitting ials", self.settings.sweeps) as advance:
+            try:
+                solver.fit(weights, show_progress=False, callback=lambda *_: advance(1))
+            except ModelFitError:
+                raise GeoIEError("Training ials diverged. Raise ridge or lower alpha.") from None
+        return {"pois": solver.item_factors}
+
+    def score(self, histories: Histories) -> np.ndarray:
+        pois, extra = self.arrays["pois"], self._extra_weights(histories)
+        weights = histories.matrix(len(pois), (1 + extra.data).astype(np.float32))
+        people = self._solver.solve(Rows.of(extra), weights @ pois)
+        return people.astype(np.float32) @ pois.T
+
+    def _extra_weights(self, histories: Histories) -> csr_array:
+        extra = np.full(len(histories.pois), self.settings.alpha)
+        if self.settings.confidence == "log":
+            extra *= np.log1p(histories.counts)
+        return histories.matrix(len(self.world.catalogue), extra)
+
+    @cached_property
+    def _solver(self) -> LeastSquares:
+        return LeastSquares(self.arrays["pois"], self.settings.ridge)

@@ -1,0 +1,96 @@
+"""MGM+PFM (Cheng et al., 2012): Poisson factors, times closeness to the user's own centres."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from geoie.core.settings import Range, SearchSpace, Settings
+from geoie.data.histories import Histories
+from geoie.data.visits import Visits
+from geoie.models.baselines.common.factors import FactorModel
+from geoie.models.baselines.mgm_pfm.centres import Centres, Places, closeness, find_centres
+from geoie.recommending.model import Arrays
+from geoie.runtime.threads import parallel_map, slices
+from geoie.storage.model_file import prefixed, unprefixed
+
+SMALLEST_FACTOR = 1e-8
+PAIRS_AT_ONCE = 4096
+
+
+class MgmPfmSettings(Settings):
+    radius_km: float = Field(0.5, gt=0, description="The reach of a centre's seed, d_max")
+    min_share: float = Field(0.005, ge=0, le=1, description="The visits that make a centre, θ")
+    centre_power: float = Field(0.2, ge=0, le=4, description="How much busy centres count, α")
+    factors: int = Field(10, ge=1, le=4096, description="The length of each vector, K")
+    prior_shape: float = Field(8.0, ge=1, description="Of each factor's gamma prior, A")
+    prior_scale: float = Field(0.2, gt=0, description="Of each factor's gamma prior, B")
+    learning_rate: float = Field(2e-4, gt=0, description="η")
+    iterations: int = Field(10, ge=1, description="Gradient steps, at most")
+
+    search_space: ClassVar[SearchSpace] = {
+        "radius_km": Range(0.1, 20.0, log=True),
+        "min_share": Range(0.002, 0.1, log=True),
+        "centre_power": Range(0.0, 1.0),
+        "factors": (10, 30, 100),
+        "prior_shape": Range(2.0, 40.0, log=True),
+        "learning_rate": Range(1e-5, 1e-3, log=True),
+        "iterations": Range(3, 30, log=True),
+    }
+
+
+class MgmPfm(FactorModel):
+    name = "mgm-pfm"
+    settings_type = MgmPfmSettings
+    settings: MgmPfmSettings
+
+    def learn(self, visits: Visits) -> Arrays:
+        rules = self.settings.radius_km, self.settings.min_share, self.settings.centre_power
+        centres = find_centres(visits.histories, visits.catalogue, *rules)
+        users, pois = self._factorise(visits.histories, len(visits.catalogue))
+        return {
+            "users": users.astype(np.float32),
+            "pois": pois.astype(np.float32),
+            **prefixed("centres", centres._asdict()),
+        }
+
+    def score(self, histories: Histories) -> np.ndarray:
+        scores = super().score(histories)
+        centres = Centres(**unprefixed("centres", self.arrays))
+        scores *= closeness(histories.users, centres, self._places)[:, : scores.shape[1]]
+        return scores
+
+    def _factorise(self, histories: Histories, poi_count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Gradient ascent on the Poisson posterior of the visited pairs."""
+        settings, rng, rows = self.settings, np.random.default_rng(self.seed), histories.rows
+        shape, scale, width = settings.prior_shape, settings.prior_scale, settings.factors
+        users, pois = (
+            0.5 * np.sqrt(rng.gamma(shape, scale, (size, width))) / width
+            for size in (histories.size, poi_count)
+        )
+
+        def predict(pairs: slice) -> np.ndarray:
+            return np.einsum("ij,ij->i", users[rows[pairs]], pois[histories.pois[pairs]])
+
+        def climb(factors: np.ndarray, likelihood_slope: np.ndarray, rate: float) -> None:
+            factors += rate * (likelihood_slope + (shape - 1) / factors - 1 / scale)
+            np.maximum(factors, SMALLEST_FACTOR, out=factors)
+            self.check_bounded(factors)
+
+        last_error = np.inf
+        for iteration in range(settings.iterations):
+            expected = np.concatenate(parallel_map(predict, slices(len(rows), PAIRS_AT_ONCE)))
+            error = np.square(histories.counts - expected).sum()
+            if error > last_error:
+                break
+            last_error, rate = error, settings.learning_rate * 10 / (10 + iteration)
+            surprise = histories.matrix(poi_count, histories.counts / expected - 1)
+            climb(users, surprise @ pois, rate)
+            climb(pois, surprise.T @ users, rate)
+            self.facts["iterations"] = iteration + 1
+        return users, pois
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places.of(self.world.catalogue)

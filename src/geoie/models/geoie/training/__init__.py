@@ -1,0 +1,1 @@
+"""Training GeoIE: `trainer` is the default method, and `paper` the published one."""

@@ -1,0 +1,58 @@
+"""Learning f from the slopes that blocks report."""
+
+import numpy as np
+
+from geoie.geo.decay import FLOOR_KM, Decay
+from geoie.models.geoie.settings import Variant
+from geoie.models.power_law import fit_power_law
+from geoie.recommending.world import World
+
+# Which of ln scale, power, rate and shift each variant learns.
+LEARNED = {
+    "pl-pre": (0, 0, 0, 0),
+    "pl": (1, 1, 0, 0),
+    "exp": (1, 1, 1, 0),
+    "hb": (1, 0, 0, 1),
+    "none": (1, 0, 0, 0),
+}
+# Rate and shift are stepped as logarithms: they keep their signs, and suit a city or a continent.
+_LOWEST = np.array([-7.0, -3.0, -16.0, -7.0])
+_HIGHEST = np.array([7.0, 0.0, 1.0, 10.0])
+FIRST_RATE = -1e-4
+_STRIDES = np.array([1.0, 0.2, 4.0, 3.0])
+
+
+def starting_decay(variant: Variant, scale: float, power: float, world: World, seed: int) -> Decay:
+    """About `scale` · x^`power`."""
+    if variant == "pl-pre":
+        # A fitted power can be steep, so it starts level with the others at its peak.
+        fitted = fit_power_law(world.histories, world.catalogue.points, seed)[0]
+        return Decay(scale * FLOOR_KM ** (power - fitted), fitted)
+    if variant == "hb":
+        return Decay(scale * 6, -1.0, 0.0, 5.0)
+    return Decay(
+        scale, 0.0 if variant == "none" else power, FIRST_RATE if variant == "exp" else 0.0
+    )
+
+
+class DecayLearner:
+    """Adam, since the slopes of the terms differ by orders of magnitude."""
+
+    def __init__(self, decay: Decay, variant: Variant, rate: float) -> None:
+        self.decay, self.rate, self.learned = decay, rate, np.array(LEARNED[variant], np.bool_)
+        self.mean, self.square, self.steps = np.zeros(4), np.zeros(4), 0
+
+    def step(self, slopes: np.ndarray) -> Decay:
+        """Up the objective, given its slopes by ln scale, power, rate and shift."""
+        scale, power, rate, shift = self.decay
+        slopes = np.nan_to_num(slopes, posinf=0, neginf=0).clip(-1e100, 1e100) * [1, 1, rate, shift]
+        self.steps += 1
+        self.mean += 0.3 * (slopes - self.mean)
+        self.square += 0.05 * (slopes**2 - self.square)
+        size = np.sqrt(self.square / (1 - 0.95**self.steps)) + 1e-12
+        step = self.rate * _STRIDES * self.mean / (1 - 0.7**self.steps) / size
+        terms = np.array([np.log(scale), power, np.log(-rate or 1), np.log(shift or 1)])
+        terms = np.clip(terms + step, _LOWEST, _HIGHEST)
+        moved = np.exp(terms[0]), terms[1], -np.exp(terms[2]), np.exp(terms[3])
+        self.decay = Decay(*np.where(self.learned, moved, self.decay).tolist())
+        return self.decay

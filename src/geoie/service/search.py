@@ -1,0 +1,81 @@
+"""Looking up a model's POIs and users."""
+
+import gzip
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geoie.core.query import Query
+from geoie.models.geoie import Explaining
+from geoie.recommending.model import Model
+
+MAX_ON_MAP = 250_000
+_EFFECTS = ("influence", "susceptibility")
+
+
+class Atlas:
+    def __init__(self, model: Model) -> None:
+        self._model, self._world = model, model.world
+
+    @cached_property
+    def _places(self) -> pl.DataFrame:
+        """The catalogue's rows, with what the model has learned of each."""
+        world = self._world
+        places = world.catalogue.table.with_columns(
+            visitors=world.visitors.astype(np.int32), closed=world.closed
+        )
+        if not isinstance(self._model, Explaining):
+            return places
+        effects = self._model.influence().select("poi", *_EFFECTS)
+        return places.join(effects, on="poi", how="left", maintain_order="left")
+
+    def place(self, poi: str) -> dict[str, Any]:
+        return self._places.row(self._world.catalogue.row(poi), named=True)
+
+    @cached_property
+    def _search_texts(self) -> pl.Series:
+        names = pl.col("^(poi|name|category)$")
+        text = pl.concat_str(names, separator=" ", ignore_nulls=True)
+        return self._places.select(_folded(text)).to_series()
+
+    def search(self, text: str, k: int) -> list[dict[str, Any]]:
+        """POIs whose id, name or category hold every word: an exact id, then the most visited."""
+        found = pl.repeat(True, len(self._places), eager=True)
+        for word in set(pl.select(_folded(pl.lit(text))).item().split()):
+            found &= self._search_texts.str.contains(word, literal=True)
+            if not found.any():
+                break
+        order = [pl.col("poi") == text, "visitors"]
+        best = self._places.filter(found).sort(order, descending=True, maintain_order=True)
+        return best.head(k).to_dicts()
+
+    def users(self, prefix: str, k: int, skip: int) -> list[dict[str, Any]]:
+        rows = self._world.users.str.starts_with(prefix).arg_true().slice(skip, k).to_numpy()
+        found = {
+            "user": self._world.users.gather(rows),
+            "pois": self._world.histories.lengths[rows],
+        }
+        return pl.DataFrame(found).to_dicts()
+
+    def history(self, query: Query) -> list[dict[str, Any]]:
+        history = self._world.histories_for(query)
+        visits = self._world.catalogue.table[history.pois].with_columns(count=history.counts)
+        return visits.sort("count", descending=True, maintain_order=True).to_dicts()
+
+    @cached_property
+    def points(self) -> bytes:
+        """For the map: the open POIs, most visited first, as gzipped JSON with a list a column."""
+        places = self._places.filter(~pl.col("closed")).drop("closed")
+        shown = places.sort("visitors", descending=True, maintain_order=True).head(MAX_ON_MAP)
+        shown = shown.with_columns(
+            pl.col("lat", "lon").round(6),
+            pl.col(f"^({'|'.join(_EFFECTS)})$").cast(pl.Float64).round_sig_figs(4),
+        )
+        return gzip.compress(shown.select(pl.all().implode()).write_ndjson().encode(), 1)
+
+
+def _folded(text: pl.Expr) -> pl.Expr:
+    """Without case or accents, so that "cafe" finds "Café"."""
+    return text.str.normalize("NFKD").str.replace_all(r"\p{Mn}", "").str.to_lowercase()

@@ -1,0 +1,1 @@
+"""Files: the model file with its schema and migrations, and exported tables."""
