@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import polars as pl
+
 HEADER = ("user", "poi", "lat", "lon", "time", "name", "category")
 PLACES = {
     "007": (40.73939794092962, -73.991, "Café, Blue", "Food"),
@@ -31,7 +33,8 @@ def as_text(separator=",", header=HEADER, time=datetime.isoformat, number=repr, 
 
 
 def rows_of(visits, *columns):
-    return visits.to_frame().select(columns or HEADER).rows()
+    in_utc = pl.selectors.datetime().dt.replace_time_zone("UTC")
+    return visits.to_frame().with_columns(in_utc).select(columns or HEADER).rows()
 
 
 def skipped(visits):

@@ -2,6 +2,7 @@ import json
 import os
 from datetime import UTC, datetime, timedelta, timezone
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from reading.samples import ROWS, as_text, rows_of, skipped
 
 import geoie
 from geoie.data.reading.times import parse_times
+from geoie.data.visits import UTC_ONLY
 
 SPELLINGS = {
     format: lambda time, format=format: time.strftime(format)
@@ -70,7 +72,9 @@ def test_zones_agree_with_the_standard_library(cases):
     texts = pl.Series([spell(time) for time, (_, _, spell) in zip(times, cases, strict=True)])
     epoch = datetime(1970, 1, 1, tzinfo=UTC)
     expected = [(time - epoch) // timedelta(microseconds=1) for time in times]
-    assert parse_times(texts, None).to_list() == expected
+    parsed, offsets = parse_times(texts, None)
+    assert parsed.to_list() == expected
+    assert (offsets == np.array([15 * n or UTC_ONLY for _, n, _ in cases])).all()
 
 
 def test_times_a_second_apart_in_reverse_order():

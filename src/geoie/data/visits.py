@@ -16,6 +16,30 @@ from geoie.data.sorting import sorted_order, take
 TRAIN, VALIDATION, TEST = range(3)
 SORT_KEYS = ("user", "time", "poi", "part", "count")
 
+# Values of `Visits.utc_offset` for times whose offset from UTC is unknown.
+UTC_ONLY = -32768  # `time` is the true instant, and the source says nothing of local time
+WALL_CLOCK = -32767  # the source gave no zone, so `time` is its clock reading taken as UTC
+
+
+def datetime_offsets(times: pl.Series) -> np.ndarray | int:
+    """Return the UTC offsets of a date or datetime column: one for each row, or one for all."""
+    zone = getattr(times.dtype, "time_zone", None)
+    if zone is None:
+        return WALL_CLOCK
+    if zone.removeprefix("Etc/") in ("UTC", "GMT"):
+        return UTC_ONLY
+    offsets = times.dt.base_utc_offset() + times.dt.dst_offset()
+    return valid_offsets(offsets.dt.total_minutes().to_numpy(), UTC_ONLY)
+
+
+def valid_offsets(minutes: np.ndarray, fallback: np.ndarray | int) -> np.ndarray:
+    """Return `minutes` as int16, with `fallback` wherever a value is not a UTC offset.
+
+    No zone lies less than 15 minutes from UTC, so values such as -5 or 9 are probably hours.
+    """
+    real = (minutes == 0) | ((np.abs(minutes) >= 15) & (np.abs(minutes) <= 14 * 60))
+    return np.where(real | (minutes == WALL_CLOCK), minutes, fallback).astype(np.int16)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Visits:
@@ -29,6 +53,12 @@ class Visits:
     time: np.ndarray | None = None  # int64, microseconds since 1970 in UTC
     part: np.ndarray | None = None  # int8: TRAIN, VALIDATION or TEST, in a published split
     report: ReadingReport = field(default_factory=ReadingReport)
+    utc_offset: np.ndarray | None = None  # int16 minutes, UTC_ONLY or WALL_CLOCK
+
+    def __post_init__(self) -> None:
+        offsets = self.utc_offset
+        if offsets is not None and (self.time is None or (offsets == UTC_ONLY).all()):
+            object.__setattr__(self, "utc_offset", None)
 
     @classmethod
     def from_clean(cls, rows: pl.DataFrame, pois: pl.DataFrame) -> Self:
@@ -45,6 +75,10 @@ class Visits:
         if "part" in rows:
             numbered = numbered.with_columns(pl.col("part").cast(pl.Int8))
         columns = {name: numbered[name].to_numpy() for name in SORT_KEYS if name in numbered}
+        if "time" in rows:
+            stated = rows.get_column("utc_offset", default=pl.Series([None])).cast(pl.Float32)
+            offsets = valid_offsets(stated.to_numpy(), datetime_offsets(rows["time"]))
+            columns["utc_offset"] = np.broadcast_to(offsets, len(rows))
         order = sorted_order(list(columns.values()))
         ordered = {name: take(column, order) for name, column in columns.items()}
         return cls(users, catalogue, report=ReadingReport(), **ordered)
@@ -66,7 +100,8 @@ class Visits:
 
     def where(self, keep: np.ndarray) -> "Visits":
         """Some of the visits. Users and POIs keep their numbers, even those left with none."""
-        return replace(self, **{name: column[keep] for name, column in self._columns.items()})
+        columns = {name: column[keep] for name, column in self._columns.items()}
+        return replace(self, **columns)
 
     def compact(self) -> "Visits":
         """Without the users and POIs that have no visits."""
@@ -83,8 +118,14 @@ class Visits:
     def to_frame(self) -> pl.DataFrame:
         """The documented columns, which `geoie.read` takes back."""
         frame = self.catalogue.table[self.poi].insert_column(0, self.users.gather(self.user))
+        naive = self.utc_offset is not None and (self.utc_offset == WALL_CLOCK).all()
         if self.time is not None:
-            frame = frame.with_columns(time=pl.Series(self.time).cast(pl.Datetime("us", "UTC")))
+            dtype = pl.Datetime("us", None if naive else "UTC")
+            frame = frame.with_columns(time=pl.Series(self.time).cast(dtype))
+        if self.utc_offset is not None and not naive:
+            frame = frame.with_columns(
+                utc_offset=pl.Series(self.utc_offset).replace(UTC_ONLY, None)
+            )
         return frame.with_columns(count=self.count)
 
     def digest(self) -> str:
@@ -92,11 +133,12 @@ class Visits:
         digest = hashlib.sha256()
         for table in (self.users.to_frame(), self.catalogue.table):
             digest.update(table.write_csv().encode())
-        for column in self._columns.values():
-            digest.update(np.ascontiguousarray(column).data)
+        for name, column in self._columns.items():
+            if name != "utc_offset":  # saved results hold digests that were made without it
+                digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()
 
     @property
     def _columns(self) -> dict[str, np.ndarray]:
-        names = ("user", "poi", "count", "time", "part")
+        names = ("user", "poi", "count", "time", "part", "utc_offset")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

@@ -8,7 +8,7 @@ import polars as pl
 from geoie.data.catalogue import Catalogue
 from geoie.data.reading.ids import MISSING, Coded
 from geoie.data.reading.names import ROLES, plain
-from geoie.data.reading.numbers import parse_counts
+from geoie.data.reading.numbers import parse_counts, parse_degrees
 from geoie.data.reading.options import Options
 from geoie.data.reading.pois import DETAILS, describe_details, describe_places, read_positions
 from geoie.data.reading.roles import missing_columns
@@ -18,7 +18,7 @@ from geoie.data.reading.table import Table
 from geoie.data.reading.times import parse_times
 from geoie.data.report import ReadingReport, counted
 from geoie.data.sorting import sorted_order, take
-from geoie.data.visits import SORT_KEYS, Visits
+from geoie.data.visits import SORT_KEYS, UTC_ONLY, Visits, valid_offsets
 from geoie.errors import GeoIEError
 
 UNKNOWN_POI = "POI not in the POI table"
@@ -72,10 +72,14 @@ def _in_order(rows: Rows, columns: dict[str, np.ndarray]) -> dict[str, np.ndarra
     order = sorted_order([columns[name] for name in SORT_KEYS if name in columns])
     order = order[len(order) - np.count_nonzero(rows.keep) :]
     columns = {name: take(column, order) for name, column in columns.items()}
-    if "time" in columns and len(copies := _copies(columns)):
-        rows.record(DUPLICATE, np.sort(order[copies]))
-        return {name: np.delete(column, copies) for name, column in columns.items()}
-    return columns
+    if "time" not in columns or not len(copies := _copies(columns)):
+        return columns
+    rows.record(DUPLICATE, np.sort(order[copies]))
+    kept = {name: np.delete(column, copies) for name, column in columns.items()}
+    if "utc_offset" in kept:  # the highest wins: it is a real one if any is, in any row order
+        originals = copies - np.arange(len(copies)) - 1
+        np.maximum.at(kept["utc_offset"], originals, columns["utc_offset"][copies])
+    return kept
 
 
 def _check_positions_exist(rows: Rows, known: pl.DataFrame | None) -> None:
@@ -92,9 +96,13 @@ def _check_positions_exist(rows: Rows, known: pl.DataFrame | None) -> None:
 def _measures(rows: Rows) -> dict[str, np.ndarray]:
     columns = {}
     if "time" in rows:
-        times = parse_times(rows.raw["time"], rows.options.date_order)
+        times, offsets = parse_times(rows.raw["time"], rows.options.date_order)
         rows.skip("invalid time", times.is_null().to_numpy(), "time")
         columns["time"] = times.fill_null(times.max() or 0).to_numpy()
+        if "utc_offset" in rows:
+            offsets = valid_offsets(parse_degrees(rows.raw["utc_offset"]), offsets)
+        if np.any(offsets != UTC_ONLY):
+            columns["utc_offset"] = np.full(len(times), offsets, np.int16)
     if "count" in rows:
         columns["count"] = counts = parse_counts(rows.raw, rows.options.decimal)
         rows.skip("invalid count", ~((counts > 0) & (counts <= MAX_COUNT)), "count")
@@ -178,6 +186,6 @@ def _parts_by_pair(split: Sequence[Table], rows: Rows, users: Coded, pois: Coded
 def _copies(columns: dict[str, np.ndarray]) -> np.ndarray:
     """Which sorted rows repeat the one before in every column."""
     rows = np.flatnonzero(columns["time"][1:] == columns["time"][:-1]) + 1
-    for column in columns.values():
-        rows = rows[column[rows] == column[rows - 1]]
+    for name in columns.keys() & SORT_KEYS:
+        rows = rows[columns[name][rows] == columns[name][rows - 1]]
     return rows

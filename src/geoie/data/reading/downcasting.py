@@ -8,6 +8,7 @@ from geoie.data.reading.ids import as_text
 
 _SAMPLE_ROWS = 100
 _NARROW = "<narrow>"
+_SIGNED = {"lat": pl.Float64, "lon": pl.Float64, "utc_offset": pl.Int16}
 
 
 def collect_narrow(scan: pl.LazyFrame, roles: dict[str, str | None]) -> pl.DataFrame:
@@ -50,7 +51,7 @@ def _narrowed(sample: pl.Series, role: str | None) -> pl.Expr:
         return text
     # Not 007 or +7, which would come back as 7.
     whole = pl.when((text >= "1") | (text == "0")).then(text.cast(pl.UInt32, strict=False))
-    number = text.cast(pl.Float64, strict=False) if role in ("lat", "lon") else whole
+    number = text.cast(_SIGNED[role], strict=False) if role in _SIGNED else whole
     if sample.to_frame().select(number.count()).item() == sample.count():
         return number
     if role in ("user", "poi", "name", "category"):

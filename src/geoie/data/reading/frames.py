@@ -1,5 +1,6 @@
 """Data frames that are already in memory."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,10 @@ def _from_pandas(frame: Any, options: Options) -> Table:
 
 def _series(column: Any) -> pl.Series:
     if column.dtype.kind == "M":
-        return pl.Series(column.to_numpy("datetime64[us]"))  # in UTC, if it has a zone
+        times = pl.Series(column.to_numpy("datetime64[us]"))  # in UTC, if it has a zone
+        zone = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
+        with suppress(pl.exceptions.ComputeError):  # a zone that Polars cannot name goes as text
+            return times if zone is None else times.dt.convert_time_zone(str(zone))
     if column.dtype.kind == "f":
         return pl.Series(column.to_numpy(na_value=np.nan))
     if column.dtype.kind in "iu" and not column.hasnans:

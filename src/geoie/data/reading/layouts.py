@@ -14,7 +14,7 @@ _CELLS = {
     "lat": r"[-−+]?\d{1,3}([.,]\d+)?([eE][-+]?\d+)?",
     "time": r".*\d[-/. ].*\d:\d\d.*|\d{9,}([.,]\d*)?",
     "count": r"\d{1,8}([.,]0+)?",
-    "offset": r"-?\d{1,4}",
+    "utc_offset": r"-?\d{1,4}",
     "position": r"\S+, ?\S+",
     "clock": r"\d\d?:\d\d(:\d\d)?",
     "day": r"\d{1,5}",
@@ -65,8 +65,8 @@ def _layout(name: str, columns: str) -> Layout:
 
 VISIT_LAYOUTS = (
     _layout("snap", "user time lat lon poi"),
-    _layout("tsmc", "user poi category_id category lat lon offset time"),
-    _layout("foursquare-global", "user poi time offset"),
+    _layout("tsmc", "user poi category_id category lat lon utc_offset time"),
+    _layout("foursquare-global", "user poi time utc_offset"),
     _layout("yuan", "user poi position clock day"),
     _layout("liu", "user poi count"),
     _layout("liu", "user poi time"),

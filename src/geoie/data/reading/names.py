@@ -16,6 +16,7 @@ def _of_place(*properties: str) -> set[str]:
 _PLACES = ("poi", "venue", "place", "location", "loc", "spot", "business", "item", "store")
 _MOMENTS = ("time", "timestamp", "datetime", "date", "ts")
 _EVENTS = ("", "checkin", "visit", "event", "utc", "local", "unix")
+_ZONES = ("utc", "gmt", "tz", "timezone")
 
 SPELLINGS = {
     "user": _ids("user", "customer", "visitor", "person", "member") | {"uid"},
@@ -25,6 +26,7 @@ SPELLINGS = {
     "time": {event + moment for event in _EVENTS for moment in _MOMENTS}
     | {moment + "utc" for moment in _MOMENTS}
     | {"createdat", "visitedat", "checkedinat", "checkinat", "epoch", "unixs", "unixms"},
+    "utc_offset": {zone + "offset" + unit for zone in _ZONES for unit in ("", "min", "minutes")},
     "count": {"count", "visits", "visitcount", "checkincount", "clicktimes", "frequency", "freq"},
     "name": _of_place("name"),
     "category": _of_place("category", "categoryname", "categories", "cat"),

@@ -106,7 +106,7 @@ def _agree(columns: list[pl.Series], role: str, options: Options) -> bool:
         return True
     if role != "time":
         return False
-    first, *others = [parse_times(column, options.date_order) for column in columns]
+    first, *others = [parse_times(column, options.date_order)[0] for column in columns]
     return all(first.equals(other) for other in others)
 
 
@@ -124,7 +124,7 @@ def _column(table: Table, role: str, names: list[str]) -> pl.Series:
     if not clock:
         return first
     # Spreadsheets keep a date as its midnight, and a clock time on their day zero.
-    day = as_text(first).str.replace(r"[T ]00:00:00(\.0+)?$", "")
+    day = as_text(first).str.replace(r"[T ]00:00:00(\.0+)?(\+00:00)?$", "")
     return day + " " + as_text(clock[0]).str.replace(r"^1899-12-3\d[T ]", "")
 
 

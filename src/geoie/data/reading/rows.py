@@ -38,9 +38,7 @@ class Rows:
         self.names = {role: name for _, names in assigned for role, name in names.items()}
         for table, (frame, names) in zip(tables, assigned, strict=True):
             report.notes += table.notes
-            lacking = [
-                role for role in self.names.keys() - names if role not in ("name", "category")
-            ]
+            lacking = self.names.keys() - names - {"name", "category", "utc_offset"}
             if lacking and frame.height:
                 raise GeoIEError(missing_columns(table, sorted(lacking), flag))
         frames = [frame for frame, _ in assigned]

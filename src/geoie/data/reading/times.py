@@ -1,8 +1,10 @@
 """Times in their usual spellings, as microseconds since 1970 in UTC. What is none becomes null."""
 
+import numpy as np
 import polars as pl
 
-from geoie.data.reading.ids import as_text
+from geoie.data.reading.ids import as_text, encode
+from geoie.data.visits import UTC_ONLY, WALL_CLOCK, datetime_offsets, valid_offsets
 from geoie.errors import GeoIEError
 
 _SAMPLE_ROWS = 200
@@ -19,10 +21,11 @@ _COMMON_FORMATS = (
     "%Y-%m-%d %H:%M:%S%.f%#z",
     "%a %b %d %H:%M:%S +0000 %Y",
 )
+_ZONE = r"(?<sign>[-+])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?\b"
 _CLOCK = (
     r"(?i)(?:T|\b)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?:(?<half>[ap])\.?m\b\.?)?\s*(?:Z|UTC|GMT)?"
-    r"\s*(?:(?<sign>[-+])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?\b)?"
+    rf"\s*(?:{_ZONE})?"
 )
 _FILLER = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|\bat\b|\(.*\)"
 _PLAIN_DATES = ("%Y %m %d", "%d %B %Y", "%B %d %Y", "%Y %B %d", "%d %B %y")
@@ -33,10 +36,13 @@ _ORDERS = {
 }
 
 
-def parse_times(column: pl.Series, date_order: str | None) -> pl.Series:
-    """A time without a zone is taken as UTC."""
+def parse_times(column: pl.Series, date_order: str | None) -> tuple[pl.Series, np.ndarray | int]:
+    """Return the times and their UTC offsets, as `Visits` holds them. Invalid times are null.
+
+    A time without a zone is taken as UTC. The offsets are one number if the format implies them.
+    """
     if isinstance(column.dtype, pl.Datetime | pl.Date):
-        return _plausible(column.dt.epoch("us"))
+        return _plausible(column.dt.epoch("us")), datetime_offsets(column)
     if column.dtype.is_numeric():
         return _from_numbers(column)
     text = as_text(column)
@@ -46,10 +52,16 @@ def parse_times(column: pl.Series, date_order: str | None) -> pl.Series:
         return _from_numbers(whole if whole.count() == text.count() else _numbers(text))
     format = max(_COMMON_FORMATS, key=lambda format: _formatted(sample, format).count())
     times = _formatted(text, format)
+    offsets: np.ndarray | int = UTC_ONLY if format.endswith(("Z", "+0000 %Y")) else WALL_CLOCK
+    if format.endswith("%#z"):
+        endings = encode(text.str.tail(6))  # few are distinct
+        zones = endings.labels.str.extract_groups(_ZONE + "$").struct.unnest()
+        offsets = np.append(_written_offsets(zones), np.int16(UTC_ONLY))[endings.codes]
     if times.count() < text.count():
-        odd = times.is_null().arg_true()
-        times = times.scatter(odd, _from_parts(text.gather(odd), date_order))
-    return times
+        odd, offsets = times.is_null().arg_true(), np.full(len(text), offsets, np.int16)
+        rest, offsets[odd] = _from_parts(text.gather(odd), date_order)
+        times = times.scatter(odd, rest)
+    return times, offsets
 
 
 def is_clock(sample: pl.Series) -> bool:
@@ -81,17 +93,19 @@ def _numbers(text: pl.Series) -> pl.Series:
     return text.set(text.str.contains(r"^\d(\.\d{1,5})?E\+\d+$"), None).cast(float, strict=False)
 
 
-def _from_numbers(column: pl.Series) -> pl.Series:
+def _from_numbers(column: pl.Series) -> tuple[pl.Series, int]:
     column = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64, strict=False)
     middle = column.cast(pl.Float64).fill_nan(None).median()
     if not isinstance(middle, float):
-        return column.cast(pl.Int64, strict=False)
+        return column.cast(pl.Int64, strict=False), UTC_ONLY
     for format, digits in (("%Y%m%d", 8), ("%Y%m%d%H%M", 12), ("%Y%m%d%H%M%S", 14)):
         if 1900 <= middle / 10 ** (digits - 4) < 2200:
-            return _formatted(column.cast(pl.Int64, strict=False).cast(pl.String), format)
-    value = pl.first()
+            return _formatted(
+                column.cast(pl.Int64, strict=False).cast(pl.String), format
+            ), WALL_CLOCK
+    value, offset = pl.first(), UTC_ONLY
     if 30_000 < middle < 60_000:  # a spreadsheet's days, 1982 to 2064, good to a few microseconds
-        micros = ((value - _SPREADSHEET_EPOCH_DAYS) * 86_400_000).round() * 1000
+        micros, offset = ((value - _SPREADSHEET_EPOCH_DAYS) * 86_400_000).round() * 1000, WALL_CLOCK
     else:  # seconds, milliseconds, microseconds or nanoseconds
         micros = (
             pl.when(value < (1e8 if middle > 1e8 else 0))  # beside real dates, 0 means unknown
@@ -104,10 +118,27 @@ def _from_numbers(column: pl.Series) -> pl.Series:
             .then(value)
             .otherwise(value // 1000)
         )
-    return _plausible(column.to_frame().select(micros.round().cast(pl.Int64, strict=False))[:, 0])
+    times = column.to_frame().select(micros.round().cast(pl.Int64, strict=False)).to_series()
+    return _plausible(times), offset
 
 
-def _from_parts(text: pl.Series, date_order: str | None) -> pl.Series:
+def _group(name: str) -> pl.Expr:
+    """Return the number that a named group of `_CLOCK` matched, or 0 if it matched nothing."""
+    digits = pl.col(name).str.replace(",", ".", literal=True)
+    return digits.fill_null("0").cast(pl.Float64, strict=False)
+
+
+def _zone_minutes() -> pl.Expr:
+    minutes = _group("zone_hour") * 60 + _group("zone_minute")
+    return pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes)
+
+
+def _written_offsets(groups: pl.DataFrame) -> np.ndarray:
+    """Convert matches of `_ZONE`. Servers write +00:00 for any place, so it counts as UTC_ONLY."""
+    return valid_offsets(groups.select(_zone_minutes().replace(0, None))[:, 0].to_numpy(), UTC_ONLY)
+
+
+def _from_parts(text: pl.Series, date_order: str | None) -> tuple[pl.Series, np.ndarray]:
     """Takes the clock time out by pattern. What remains are dates, of which few are distinct."""
     written = pl.first().str.normalize("NFKC").str.replace(r"(\d)T(\d)", "$1 $2")
     parts = (
@@ -116,24 +147,21 @@ def _from_parts(text: pl.Series, date_order: str | None) -> pl.Series:
         .select(
             written.str.extract_groups(_CLOCK).struct.unnest(),
             date=written.str.replace(_CLOCK, " ").str.strip_chars(),
+            utc=written.str.contains(r"(?i)[\d\s]Z|UTC|GMT"),
         )
         .collect(engine="streaming")
     )
     dates = parts["date"].drop_nulls().unique().sort()
     day = pl.col("date").replace_strict(dates, _days(dates, date_order), default=None)
-
-    def number(name: str) -> pl.Expr:
-        digits = pl.col(name).str.replace(",", ".", literal=True)
-        return digits.fill_null("0").cast(pl.Float64, strict=False)
-
-    half, hour = pl.col("half").str.to_lowercase(), number("hour")
+    half, hour = pl.col("half").str.to_lowercase(), _group("hour")
     hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "p"))
-    zone = number("zone_hour") * 60 + number("zone_minute")
-    zone = pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone)
-    seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
-    valid = (hour < 24) & (number("minute") < 60) & (number("second") < 61) & (zone.abs() < 1440)
+    minute, second, zone = _group("minute"), _group("second"), _zone_minutes()
+    seconds = (hour * 60 + minute - zone) * 60 + second
+    valid = (hour < 24) & (minute < 60) & (second < 61) & (zone.abs() < 1440)
     micros = pl.when(valid).then((seconds * 10**6).round().cast(pl.Int64))
-    return parts.select(day.cast(pl.Int64) + micros).to_series()
+    zoned = (parts["utc"] | parts["sign"].is_not_null()).fill_null(False)
+    offsets = np.where(zoned, _written_offsets(parts), WALL_CLOCK)
+    return parts.select(day.cast(pl.Int64) + micros).to_series(), offsets
 
 
 def _days(dates: pl.Series, date_order: str | None) -> pl.Series:
