@@ -82,14 +82,14 @@ def test_conflicts_go_to_the_majority_in_any_row_order(rows, random):
     def read():
         return geoie.read(pl.DataFrame(rows, ["user", "poi", "lat", "lon", "name"], orient="row"))
 
-    visits, torn = read(), 0
+    visits, conflicts = read(), 0
     for place in visits.catalogue.table.to_dicts():
         votes = Counter(row[2:4] for row in rows if row[1] == place["poi"])
         names = Counter(row[4] for row in rows if row[1] == place["poi"] and row[4])
         assert (place["lat"], place["lon"]) == min(votes, key=lambda at: (-votes[at], at))
         assert place.get("name") == min(names, key=lambda n: (-names[n], n), default=None)
-        torn += len(votes) > 1
-    assert visits.report.conflicts.get("positions", 0) == torn
+        conflicts += len(votes) > 1
+    assert visits.report.conflicts.get("positions", 0) == conflicts
     assert rows_of(visits, "user", "poi") == sorted(row[:2] for row in rows)
     random.shuffle(rows)
     assert read().digest() == visits.digest()
@@ -119,7 +119,7 @@ def test_columns_are_found_in_whichever_table_has_them(write):
     assert rows_of(visits, "user", "poi", "lat", "lon") == [("u", "p", 1, 2)]
 
 
-def test_rival_columns_are_chosen_only_if_they_agree(write):
+def test_competing_columns_are_chosen_only_if_they_agree(write):
     head = "user,poi,lat,lon,timestamp,Local_Time\n"
     assert len(geoie.read(write(head + "u,p,1,2,1333476548,2012-04-03 18:09:08\n"))) == 1
     path = write(head + "u,p,1,2,1333476548,2012-04-03 11:09:08\n")

@@ -1,4 +1,4 @@
-"""What cannot be read gets a short message with its cause and its mend."""
+"""Unreadable input gets a short message that names the cause and the fix."""
 
 import gzip
 import io
@@ -85,8 +85,8 @@ def test_size_limits(write, monkeypatch):
 @given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.binary(max_size=3)), max_size=6))
 def test_damage_never_crashes(tmp_path_factory, damage):
     content = bytearray(CLEAN.encode())
-    for place, junk in damage:
-        content[place : place + 2] = junk
+    for index, junk in damage:
+        content[index : index + 2] = junk
     path = tmp_path_factory.getbasetemp() / "damaged.csv"
     path.write_bytes(content)
     try:

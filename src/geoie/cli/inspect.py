@@ -16,7 +16,7 @@ def inspect(
     from geoie.data.inspection import inspect_visits
     from geoie.data.reading.rows import EXAMPLES
 
-    logging.getLogger("geoie").setLevel(logging.ERROR)  # the result says all of it, at length
+    logging.getLogger("geoie").setLevel(logging.ERROR)  # the output repeats every warning
     visits = source.read()
     facts = inspect_visits(visits)
     if as_json:

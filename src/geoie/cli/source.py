@@ -1,4 +1,4 @@
-"""The VISITS argument and the reading options, the same for every command."""
+"""The VISITS argument and the reading options, which all commands share."""
 
 import functools
 import inspect
@@ -22,6 +22,8 @@ def _option(name: str, metavar: str, help: str) -> Any:
 
 @dataclass(frozen=True, repr=False)  # a URL may hold a password
 class Source:
+    """The command-line values that say where the visits are and how to read them."""
+
     visits: Annotated[
         str, Argument(metavar="VISITS", help="A file, folder, 'glob' or database URL of visits.")
     ]
@@ -51,7 +53,7 @@ class Source:
     strict: Annotated[bool, Option("--strict", help="Refuse bad rows; do not skip them.")] = False
 
     def read_pois(self) -> "Catalogue":
-        """The table of POIs alone."""
+        """Read only the table of POIs."""
         from geoie.data.reading import read_pois
 
         return read_pois(
@@ -64,7 +66,7 @@ class Source:
         )
 
     def read(self, catalogue: "Catalogue | None" = None) -> "Visits":
-        """A `catalogue` takes the place of --pois and its options."""
+        """Read the visits and log a summary. A `catalogue` replaces --pois and its options."""
         from geoie.data.inspection import summary
         from geoie.data.reading import read
 
@@ -91,7 +93,11 @@ class Source:
 
 
 def reads_visits(command: Callable[..., None], optional: bool = False) -> Callable[..., None]:
-    """Replace a command's first parameter, a `Source`, with that class's fields."""
+    """Decorate a command so that it takes the fields of `Source` as command-line parameters.
+
+    The command receives them as one `Source`, its first argument. With `optional`, VISITS may be
+    left out.
+    """
     fields = dict(inspect.signature(Source).parameters)
     if optional:
         fields["visits"] = fields["visits"].replace(default="")

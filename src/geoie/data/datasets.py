@@ -1,4 +1,4 @@
-"""Public check-in data: who collected it, on what terms, and a cached download."""
+"""Public check-in data sets, with their credit, their terms and a cached download."""
 
 import os
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ DATASETS = {
 
 
 def fetch(name: str, cache: Path | None = None, url: str | None = None) -> list[Path]:
-    """The data set's files, downloaded unless they are cached. `url` names a mirror."""
+    """Return a data set's files, and download them unless they are cached. `url` is a mirror."""
     if name not in DATASETS:
         raise GeoIEError(
             f"Unknown data set {name!r}.{suggestion(name, DATASETS)} "
@@ -66,7 +66,7 @@ def fetch(name: str, cache: Path | None = None, url: str | None = None) -> list[
 
 
 def _download(dataset: Dataset, url: str, folder: Path) -> None:
-    """The folder appears only once the archive has arrived whole and unpacked."""
+    """Download and unpack an archive. `folder` is created only once both have succeeded."""
     require_extra("datasets", "requests")
     import requests
 

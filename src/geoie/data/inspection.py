@@ -1,4 +1,4 @@
-"""What a set of visits holds, and what looks wrong with it."""
+"""Statistics and sanity checks of a set of visits, for `geoie inspect`."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
@@ -19,7 +19,7 @@ _PARTS = ("train", "validation", "test")
 
 
 def summary(visits: Visits) -> str:
-    """One line, cheap enough for every command."""
+    """Describe the visits in one line. This is cheap enough for every command to log."""
     visited = int(np.count_nonzero(np.bincount(visits.poi)))
     text = (
         f"Read {counted(visits.count.sum(dtype=np.float64), 'visit')} of "
@@ -27,17 +27,17 @@ def summary(visits: Visits) -> str:
     )
     if visits.time is None:
         return f"{text}, without times."
-    first, last = _span(visits)
+    first, last = _time_range(visits)
     return f"{text}, from {first:.10} to {last:.10}."
 
 
 def inspect_visits(visits: Visits) -> dict[str, Any]:
-    """Plain values, ready for JSON."""
+    """Return the statistics and the reading report as JSON-serialisable values."""
     report, catalogue, histories = visits.report, visits.catalogue, visits.histories
     total = float(visits.count.sum(dtype=np.float64))
     visitors = histories.visitors(len(catalogue))
     visited = int(np.count_nonzero(visitors))
-    first, last = _span(visits)
+    first, last = _time_range(visits)
     return {
         "layout": report.layout,
         "columns": report.columns,
@@ -56,10 +56,10 @@ def inspect_visits(visits: Visits) -> dict[str, Any]:
             "west": float(catalogue.lon.min()),
             "east": float(catalogue.lon.max()),
         },
-        "pois_per_user": _spread(histories.lengths),
-        "users_per_poi": _spread(visitors[visitors > 0]),
+        "pois_per_user": _statistics(histories.lengths),
+        "users_per_poi": _statistics(visitors[visitors > 0]),
         "sparsity": 1 - len(histories.pois) / (len(visits.users) * visited),
-        "split": _split(visits),
+        "split": _split_sizes(visits),
         "skipped": {reason: skipped.count for reason, skipped in report.skipped.items()},
         "skipped_examples": {
             reason: [asdict(example) for example in skipped.examples]
@@ -72,19 +72,19 @@ def inspect_visits(visits: Visits) -> dict[str, Any]:
 
 
 def far_piles(catalogue: Catalogue) -> list[dict[str, Any]]:
-    """Many POIs on one point with no other nearby: usually a geocoder's answer to "unknown"."""
-    spots = catalogue.table.group_by("lat", "lon").len("pois").filter(pl.col("pois") >= PILE_POIS)
-    largest = spots.sort(-pl.col("pois").cast(int), "lat", "lon").head(_PILES_EXAMINED)
+    """Find isolated points that many POIs share, which are usually a geocoder's default."""
+    points = catalogue.table.group_by("lat", "lon").len("pois").filter(pl.col("pois") >= PILE_POIS)
+    largest = points.sort(-pl.col("pois").cast(int), "lat", "lon").head(_PILES_EXAMINED)
     piles = []
     for pile in largest.iter_rows(named=True):
-        gaps = distance_km(catalogue.points, to_points(pile["lat"], pile["lon"]))
-        others = gaps[(catalogue.lat != pile["lat"]) | (catalogue.lon != pile["lon"])]
+        distances = distance_km(catalogue.points, to_points(pile["lat"], pile["lon"]))
+        others = distances[(catalogue.lat != pile["lat"]) | (catalogue.lon != pile["lon"])]
         if len(others) and others.min() >= PILE_GAP_KM:
             piles.append({**pile, "nearest_km": round(float(others.min()), 1)})
     return piles
 
 
-def _span(visits: Visits) -> list[str] | list[None]:
+def _time_range(visits: Visits) -> list[str] | list[None]:
     if visits.time is None:
         return [None, None]
     epoch = datetime(1970, 1, 1, tzinfo=UTC)
@@ -94,7 +94,7 @@ def _span(visits: Visits) -> list[str] | list[None]:
     ]
 
 
-def _spread(values: np.ndarray) -> dict[str, float]:
+def _statistics(values: np.ndarray) -> dict[str, float]:
     return {
         "min": int(values.min()),
         "median": float(np.median(values)),
@@ -103,7 +103,7 @@ def _spread(values: np.ndarray) -> dict[str, float]:
     }
 
 
-def _split(visits: Visits) -> dict[str, int] | None:
+def _split_sizes(visits: Visits) -> dict[str, int] | None:
     if visits.part is None:
         return None
     return dict(zip(_PARTS, np.bincount(visits.part, minlength=3).tolist(), strict=True))

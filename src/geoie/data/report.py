@@ -1,12 +1,14 @@
-"""What reading left out, settled or found doubtful."""
+"""The report of what reading skipped, resolved or found suspicious."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Example:
+    """The location and the offending value of one skipped row."""
+
     file: str
-    line: int  # in a source without lines, the row, from 1
+    line: int  # or the row number, from 1, in a source without lines
     value: str | None
 
     def __str__(self) -> str:
@@ -15,8 +17,10 @@ class Example:
 
 @dataclass
 class Skipped:
-    count: int = 0  # of rows
-    visits: float = 0  # their counts summed, where the source has counts
+    """The rows that were skipped for one reason."""
+
+    count: int = 0  # the number of rows
+    visits: float = 0  # the sum of their counts, if the source has counts
     examples: list[Example] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -27,12 +31,13 @@ class Skipped:
 @dataclass
 class ReadingReport:
     layout: str = ""
-    columns: dict[str, str] = field(default_factory=dict)  # ours to the source's
+    columns: dict[str, str] = field(default_factory=dict)  # the source's name for each role
     skipped: dict[str, Skipped] = field(default_factory=dict)  # by reason
-    conflicts: dict[str, int] = field(default_factory=dict)  # POIs with several of something
+    conflicts: dict[str, int] = field(default_factory=dict)  # POIs with conflicting values
     notes: list[str] = field(default_factory=list)
 
     def warnings(self, examples: int = 1) -> list[str]:
+        """Return the report as sentences, quoting up to `examples` rows for each reason."""
         skips = [
             f"Skipped {skipped}: {reason} ({', '.join(map(str, skipped.examples[:examples]))})."
             for reason, skipped in self.skipped.items()

@@ -1,4 +1,4 @@
-"""A clean log of visits, in one order whatever the order of its source."""
+"""A cleaned log of visits, in a canonical order that does not depend on its source."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -43,17 +43,36 @@ def valid_offsets(minutes: np.ndarray, fallback: np.ndarray | int) -> np.ndarray
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Visits:
-    """Made by `geoie.read`. Each array has one entry a visit, sorted by user, time and POI."""
+    """A log of visits, as `geoie.read` returns it.
 
-    users: pl.Series  # the ids, sorted
-    catalogue: Catalogue  # may hold POIs that nobody visited
-    user: np.ndarray  # int32, a row of `users`
-    poi: np.ndarray  # int32, a row of `catalogue`
-    count: np.ndarray  # float32
-    time: np.ndarray | None = None  # int64, microseconds since 1970 in UTC
-    part: np.ndarray | None = None  # int8: TRAIN, VALIDATION or TEST, in a published split
+    Each array has one element for each visit, and the visits are sorted by user, time and POI.
+
+    Attributes:
+        users: The user ids, sorted.
+        catalogue: The POIs, sorted by id. It may hold POIs that nobody visited.
+        user: int32 indices into `users`.
+        poi: int32 rows of `catalogue`.
+        count: The number of visits that each row stands for, as float32.
+        time: int64 microseconds since 1970 in UTC, or None if the source has no times.
+        part: TRAIN, VALIDATION or TEST as int8, or None if the visits are not split.
+        report: What reading skipped or found suspicious.
+        utc_offset: The source's offset in minutes east of UTC, or UTC_ONLY or WALL_CLOCK, as
+            int16. It is None if every visit is UTC_ONLY, or if there are no times.
+
+    Example:
+        >>> visits = geoie.read("visits.csv")
+        >>> visits.where(visits.count > 1).compact().to_frame()
+    """
+
+    users: pl.Series
+    catalogue: Catalogue
+    user: np.ndarray
+    poi: np.ndarray
+    count: np.ndarray
+    time: np.ndarray | None = None
+    part: np.ndarray | None = None
     report: ReadingReport = field(default_factory=ReadingReport)
-    utc_offset: np.ndarray | None = None  # int16 minutes, UTC_ONLY or WALL_CLOCK
+    utc_offset: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         offsets = self.utc_offset
@@ -62,7 +81,12 @@ class Visits:
 
     @classmethod
     def from_clean(cls, rows: pl.DataFrame, pois: pl.DataFrame) -> Self:
-        """From valid rows (user, poi; count, time and part if known) and a row for each POI."""
+        """Build visits from frames that are already valid, without checking or deduplicating.
+
+        Args:
+            rows: The columns user and poi, and optionally count, time, utc_offset and part.
+            pois: One row for each POI: poi, lat, lon, and optionally name and category.
+        """
         catalogue = Catalogue(pois.sort("poi"))
         users = rows["user"].unique().sort()
         numbered = rows.with_columns(
@@ -93,18 +117,18 @@ class Visits:
 
     @cached_property
     def histories(self) -> Histories:
-        """One row for each of `users`."""
+        """Each user's distinct POIs, as a sparse matrix with one row for each of `users`."""
         times = np.full(len(self), NO_TIME, np.int64) if self.time is None else self.time
         everybody = np.arange(len(self.users))
         return Histories.from_entries(everybody, self.user, self.poi, self.count, times, times)
 
     def where(self, keep: np.ndarray) -> "Visits":
-        """Some of the visits. Users and POIs keep their numbers, even those left with none."""
+        """Select visits by a boolean mask. All users and POIs keep their indices."""
         columns = {name: column[keep] for name, column in self._columns.items()}
         return replace(self, **columns)
 
     def compact(self) -> "Visits":
-        """Without the users and POIs that have no visits."""
+        """Drop the users and POIs that have no visits, and renumber the rest."""
         users, user = np.unique(self.user, return_inverse=True)
         pois, poi = np.unique(self.poi, return_inverse=True)
         return replace(
@@ -116,7 +140,7 @@ class Visits:
         )
 
     def to_frame(self) -> pl.DataFrame:
-        """The documented columns, which `geoie.read` takes back."""
+        """Return the visits as a table that `geoie.read` reads back."""
         frame = self.catalogue.table[self.poi].insert_column(0, self.users.gather(self.user))
         naive = self.utc_offset is not None and (self.utc_offset == WALL_CLOCK).all()
         if self.time is not None:
@@ -129,7 +153,7 @@ class Visits:
         return frame.with_columns(count=self.count)
 
     def digest(self) -> str:
-        """A hash of the content, the same for any row order or file format."""
+        """Return a SHA-256 hash of the content, the same for any row order or file format."""
         digest = hashlib.sha256()
         for table in (self.users.to_frame(), self.catalogue.table):
             digest.update(table.write_csv().encode())

@@ -1,14 +1,19 @@
-"""From the files, databases and frames that people have to `Visits`."""
+"""Read visits and POIs from files, databases and data frames.
+
+Reading has three steps. `sources` finds the tables in a source and parses each into a `Table`.
+`roles` decides which column plays each role (user, poi, time and so on). `cleaning` parses the
+values, skips the bad rows and builds `Visits`.
+"""
 
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
-from geoie.data.catalogue import Catalogue
+from geoie.data.catalogue import COLUMNS, Catalogue
 from geoie.data.reading.cleaning import clean_pois, clean_visits
-from geoie.data.reading.options import Keywords, Options
-from geoie.data.reading.roles import missing_columns, present_columns
+from geoie.data.reading.options import Options
+from geoie.data.reading.roles import describe_missing, present_columns
 from geoie.data.reading.sources import Found, find_tables
 from geoie.data.reading.table import Table
 from geoie.data.report import ReadingReport
@@ -16,70 +21,111 @@ from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 
 log = logging.getLogger("geoie")
-_POI_ROLES = ("poi", "lat", "lon", "name", "category")
 
 
 def read(
     source: Any,
     pois: Any = None,
     *,
+    columns: Mapping[str, str | None] | None = None,
+    format: str | None = None,
+    query: str | None = None,
     poi_columns: Mapping[str, str | None] | None = None,
     poi_format: str | None = None,
     poi_query: str | None = None,
-    **keywords: Unpack[Keywords],
+    sheet: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    strict: bool = False,
 ) -> Visits:
-    """Read visits from a file, folder, glob, database URL, or polars or pandas frame.
+    """Read and clean a table of visits.
 
     Rows that cannot be used are skipped, logged as warnings and listed in `Visits.report`.
 
     Args:
-        pois: A table of POIs, from any such source. It overrides what the visits say of them.
-        columns: Our names to yours, as in `{"time": "Local_Time"}`. None ignores a column.
-        format: A layout's name, or the columns of a file without a header: "user,poi,lat,lon".
-        query: The SQL that selects the visits.
-        poi_columns, poi_format, poi_query: The same three, for the POI table.
+        source: A file, folder, glob, database URL, or a polars, pandas or Arrow frame.
+        pois: A table of POIs, from any such source. It overrides the POI columns of the visits.
+        columns: Maps a standard column name to the source's, as in `{"time": "Local_Time"}`.
+            A value of None ignores that column.
+        format: The name of a layout, or the columns of a headerless file: "user,poi,lat,lon".
+        query: The SQL that selects the visits from a database.
+        poi_columns: As `columns`, for the POI table.
+        poi_format: As `format`, for the POI table.
+        poi_query: As `query`, for the POI table. Without `pois`, it runs on `source`.
         sheet: The workbook sheet that holds the visits.
-        encoding: Of text that is neither UTF-8, UTF-16 nor Western European.
-        date_order: "dmy", "mdy" or "ymd", where the dates do not show it.
-        decimal: "." or ",", where a count such as 1.200 does not show it.
-        strict: Refuse a bad row instead of skipping it.
+        encoding: The text encoding, if it is not UTF-8, UTF-16 or Western European.
+        date_order: "dmy", "mdy" or "ymd", for dates such as 3/4/2012 that are ambiguous.
+        decimal: The decimal mark, "." or ",", for counts such as 1.200 that are ambiguous.
+        strict: Whether to raise an error at a bad row instead of skipping it.
+
+    Returns:
+        The visits, sorted by user and time, with the catalogue of POIs.
+
+    Raises:
+        GeoIEError: If the source cannot be read, or most of its rows are unusable.
+
+    Example:
+        >>> visits = geoie.read("checkins.csv", pois="venues.csv", columns={"user": "member"})
+        >>> visits.report.skipped
     """
-    options, report = Options(**keywords), ReadingReport()
+    options = Options(format, columns, query, sheet, encoding, date_order, decimal, strict)
+    report = ReadingReport()
     found = find_tables(source, options)
     _require_visits(found, options)
-    poi_options = Options(
-        columns={role: name for role, name in (options.columns or {}).items() if role in _POI_ROLES}
-        | dict(poi_columns or {}),
-        format=poi_format,
-        query=poi_query,
-        encoding=options.encoding,
-        strict=options.strict,
-    )
+    columns, poi_columns = dict(columns or {}), dict(poi_columns or {})
+    either = {role: name for role, name in columns.items() if role in COLUMNS} | poi_columns
+    poi_options = Options(poi_format, either, poi_query, encoding=encoding, strict=strict)
     if poi_query and pois is None:
         pois = source
-    places = found if pois is None else _find_pois(pois, poi_options)
-    known = None
-    if places.pois or pois is not None:
-        # `columns` serves whichever of the two tables has the column that it names.
-        there = present_columns(poi_options, (places.pois or places.others)[0])
-        here = present_columns(options, found.visits[0])
-        poi_options = replace(poi_options, columns=there | dict(poi_columns or {}))
-        given = (options.columns or {}).items()
-        mine = {role: name for role, name in given if role in here or there.get(role) != name}
-        options = replace(options, columns=mine)
-        known = clean_pois(places, poi_options, report)
+    poi_source = found if pois is None else _find_pois(pois, poi_options)
+    poi_table = None
+    if poi_source.pois or pois is not None:
+        # An entry of `columns` applies to whichever of the two tables has that column.
+        in_pois = present_columns(poi_options, (poi_source.pois or poi_source.others)[0])
+        in_visits = present_columns(options, found.visits[0])
+        poi_options = replace(poi_options, columns=in_pois | poi_columns)
+        rest = [role for role in columns if role in in_visits or in_pois.get(role) != columns[role]]
+        options = replace(options, columns={role: columns[role] for role in rest})
+        poi_table = clean_pois(poi_source, poi_options, report)
     if len(found.visits) > 1 and found.visits[0].part is None:
         report.notes.append(f"Read {len(found.visits):,} files as one table of visits.")
     if unused := [table.label for table in found.others]:
         report.notes.append(f"Not used: {', '.join(unused[:6])}.")
-    visits = clean_visits(found, known, options, report)
+    visits = clean_visits(found, poi_table, options, report)
     _warn(report)
     return visits
 
 
-def read_pois(source: Any, **keywords: Unpack[Keywords]) -> Catalogue:
-    """Read a table of POIs alone. The sources and keywords are those of `read`."""
-    options, report = Options(**keywords), ReadingReport()
+def read_pois(
+    source: Any,
+    *,
+    columns: Mapping[str, str | None] | None = None,
+    format: str | None = None,
+    query: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    strict: bool = False,
+) -> Catalogue:
+    """Read and clean a table of POIs, without visits.
+
+    Args:
+        source: Any source that `read` takes, with the columns poi, lat and lon, and optionally
+            name and category.
+        columns: Maps a standard column name to the source's, as in `{"poi": "Code"}`.
+        format, query, sheet, encoding, date_order, decimal, strict: As in `read`.
+
+    Returns:
+        The catalogue, with one row for each POI.
+
+    Example:
+        >>> catalogue = geoie.read_pois("venues.xlsx", sheet="Open")
+        >>> visits = geoie.read("checkins.csv", pois=catalogue)
+    """
+    options = Options(format, columns, query, sheet, encoding, date_order, decimal, strict)
+    report = ReadingReport()
     table = clean_pois(_find_pois(source, options), options, report)
     _warn(report)
     return Catalogue(table)
@@ -94,6 +140,7 @@ def _find_pois(source: Any, options: Options) -> Found:
 
 
 def _require_visits(found: Found, options: Options) -> None:
+    """Raise an error that explains what is missing if the source has no table of visits."""
     if found.visits:
         return
     if found.pois and not found.others and not _may_be_visits(found.pois[0], options):
@@ -105,7 +152,7 @@ def _require_visits(found: Found, options: Options) -> None:
     if not tables:
         raise GeoIEError("There are no rows of data. Export the visits again.")
     missing = [role for role in ("user", "poi") if not tables[0].has(role, options)]
-    raise GeoIEError(missing_columns(tables[0], missing or ["user"], "--column"))
+    raise GeoIEError(describe_missing(tables[0], missing or ["user"], "--column"))
 
 
 def _may_be_visits(table: Table, options: Options) -> bool:

@@ -1,4 +1,4 @@
-"""PostgreSQL and SQLite, by URL and query."""
+"""Read the result of a query from PostgreSQL or SQLite."""
 
 import re
 import sqlite3
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from geoie.data.reading.options import Options
-from geoie.data.reading.table import Table, distinct_names, gather, useful
+from geoie.data.reading.table import Table, distinct_names, needed_columns, rows_to_frame
 from geoie.errors import GeoIEError, require_extra
 
 SQLITE_SIGNATURE = b"SQLite format 3\0"
@@ -20,7 +20,7 @@ def is_url(source: object) -> bool:
 
 
 def read_database(url: str, options: Options) -> Table:
-    """No message quotes the URL, which may hold a password."""
+    """Run the query read-only. No error message quotes the URL, which may hold a password."""
     scheme, _, rest = url.strip().partition("://")
     kind = scheme.lower().partition("+")[0]
     if kind == "sqlite":
@@ -41,19 +41,19 @@ def read_sqlite(path: Path, options: Options) -> Table:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             cursor = database.execute(query)
             header = distinct_names([column[0] for column in cursor.description or ()])
-            names = useful(header, options)
-            places = [header.index(name) for name in names]
+            names = needed_columns(header, options)
+            indices = [header.index(name) for name in names]
             rows = (
-                [number, None, *[_text(row[place]) for place in places]]
+                [number, None, *[_text(row[index]) for index in indices]]
                 for number, row in enumerate(cursor, 1)
             )
-            return Table(path.name, "sqlite", header, gather(rows, names))
+            return Table(path.name, "sqlite", header, rows_to_frame(rows, names))
     except sqlite3.Error as error:
         raise GeoIEError(f"SQLite, reading {path}: {error}. Check the path and --query.") from None
 
 
 def _text(value: object) -> str | None:
-    """SQLite lets one column mix types."""
+    """Convert a value to text, because SQLite lets one column mix types."""
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, float):
@@ -77,10 +77,10 @@ def _read_postgresql(url: str, options: Options) -> Table:
             described = cursor.adbc_execute_schema(query)
             header = distinct_names(described.names)
             columns = ", ".join(
-                f"c{place}" + ("" if re.match("int|double|timestamp", str(kind)) else "::text")
-                for place, kind in enumerate(described.types)
+                f"c{index}" + ("" if re.match("int|double|timestamp", str(kind)) else "::text")
+                for index, kind in enumerate(described.types)
             )
-            aliases = ", ".join(f"c{place}" for place in range(len(header)))
+            aliases = ", ".join(f"c{index}" for index in range(len(header)))
             cursor.execute(f"SELECT {columns} FROM ({query}\n) AS visits({aliases})")
             frame = pl.DataFrame(cursor.fetch_arrow_table().rename_columns(header))
     except (dbapi.Error, OSError) as error:

@@ -1,5 +1,8 @@
-"""CSV and its kin. Polars reads a well-formed UTF-8 file; Python's csv module reads the rest,
-since it takes any line end, survives stray quotes and knows each record's line."""
+"""Read CSV and other delimited text.
+
+Polars reads a well-formed UTF-8 file. Python's csv module reads any other, because it accepts all
+line ends, survives stray quotes and reports each record's line.
+"""
 
 import csv
 import io
@@ -13,19 +16,19 @@ from typing import BinaryIO
 
 import polars as pl
 
-from geoie.data.reading.downcasting import collect_narrow
+from geoie.data.reading.downcasting import collect_downcast
 from geoie.data.reading.layouts import Layout, forced_layouts, recognise
 from geoie.data.reading.options import Options
 from geoie.data.reading.table import (
-    FLAW,
     HEADER_SEARCH_ROWS,
     LINE,
+    PARSE_ERROR,
     Table,
     distinct_names,
     find_header,
-    gather,
+    needed_columns,
     role_for,
-    useful,
+    rows_to_frame,
 )
 from geoie.data.reading.text import mapped_text, open_text
 from geoie.errors import GeoIEError
@@ -36,138 +39,146 @@ CUT_SHORT = "last line cut short"
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _Dialect:
+    """How a delimited file is laid out. `layout` is set if the file has no header."""
+
     separator: str
-    lines_above: int  # the first row of data
+    lines_above: int  # the number of lines before the first row of data
     header: list[str]
     layout: Layout | None = None
 
-    def useful(self, options: Options) -> list[str]:
-        return self.header if self.layout else useful(self.header, options)
+    def needed_columns(self, options: Options) -> list[str]:
+        return self.header if self.layout else needed_columns(self.header, options)
 
 
 def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: Options) -> Table:
     notes: list[str] = []
     with mapped_text(path, label) as content, path.open("rb") as file:
-        found = None if options.encoding else _well_formed(file, content, layouts, options)
+        found = None if options.encoding else _read_with_polars(file, content, layouts, options)
     if found is None:
         with open_text(path, label, options.encoding, notes) as text:
-            shape = _find_shape(list(islice(text, HEADER_SEARCH_ROWS)), layouts, options)
-            if any("\0" in name for name in shape.header):
+            dialect = _sniff(list(islice(text, HEADER_SEARCH_ROWS)), layouts, options)
+            if any("\0" in name for name in dialect.header):
                 raise GeoIEError(
                     f"{label} is not text. If it is UTF-16 without a byte-order mark, "
                     "give --encoding utf-16-le."
                 )
             text.seek(0)
-            names = shape.useful(options)
-            found = shape, gather(_rows(text, shape, names), names)
-    shape, rows = found
-    if shape.layout is None:
-        layout = "tsv" if shape.separator == "\t" else "csv"
-        return Table(label, layout, shape.header, rows, notes, shape.lines_above + 1)
-    rows = shape.layout.derive(rows)
-    header = [name for name in rows.columns if name not in (LINE, FLAW)]
-    return Table(label, shape.layout.name, header, rows, notes + shape.layout.notes)
+            names = dialect.needed_columns(options)
+            found = dialect, rows_to_frame(_rows(text, dialect, names), names)
+    dialect, rows = found
+    if dialect.layout is None:
+        layout = "tsv" if dialect.separator == "\t" else "csv"
+        return Table(label, layout, dialect.header, rows, notes, dialect.lines_above + 1)
+    rows = dialect.layout.derive(rows)
+    header = [name for name in rows.columns if name not in (LINE, PARSE_ERROR)]
+    return Table(label, dialect.layout.name, header, rows, notes + dialect.layout.notes)
 
 
-def _well_formed(
+def _read_with_polars(
     file: BinaryIO, content: mmap.mmap, layouts: Sequence[Layout], options: Options
-) -> tuple[_Shape, pl.DataFrame] | None:
+) -> tuple[_Dialect, pl.DataFrame] | None:
+    """Read a well-formed UTF-8 file, or return None if it needs the slower parser."""
     try:
         head = b"".join(content.readline() for _ in range(HEADER_SEARCH_ROWS)).decode("utf-8-sig")
-        shape = _find_shape(io.StringIO(head, newline="").readlines(), layouts, options)
+        dialect = _sniff(io.StringIO(head, newline="").readlines(), layouts, options)
         quoted = content.find(b'"', 0) >= 0
         last = content[content.rfind(b"\n", 0) + 1 :].decode()
         if (
             "\r" in head.replace("\r\n", "")
             or "\0" in head
-            or (quoted and content.find(f'{shape.separator} "'.encode(), 0) >= 0)
-            or (last and len(next(_records([last], shape.separator))[1]) < len(shape.header))
+            or (quoted and content.find(f'{dialect.separator} "'.encode(), 0) >= 0)
+            or (last and len(next(_records([last], dialect.separator))[1]) < len(dialect.header))
         ):
             return None
         scan = pl.scan_csv(
             file,
             has_header=False,
-            separator=shape.separator,
-            skip_lines=shape.lines_above,
-            schema=dict.fromkeys(shape.header, pl.String),
+            separator=dialect.separator,
+            skip_lines=dialect.lines_above,
+            schema=dict.fromkeys(dialect.header, pl.String),
         )
-        roles = {name: role_for(name, options) for name in shape.useful(options)}
+        roles = {name: role_for(name, options) for name in dialect.needed_columns(options)}
         if quoted:
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
             scan, roles = scan.with_columns(breaks.alias(LINE)), {**roles, LINE: None}
         # The scan keeps every column: given only some, Polars overlooks surplus fields.
-        rows = collect_narrow(scan, roles)
+        rows = collect_downcast(scan, roles)
     except (UnicodeDecodeError, pl.exceptions.PolarsError):
         return None
     if quoted:
         above = pl.col(LINE).cum_sum().shift(fill_value=0)
-        rows = rows.with_columns(above + pl.row_index() + shape.lines_above + 1)
-    return shape, rows
+        rows = rows.with_columns(above + pl.row_index() + dialect.lines_above + 1)
+    return dialect, rows
 
 
-def _find_shape(head: list[str], layouts: Sequence[Layout], options: Options) -> _Shape:
-    """The separator is the one that reveals column names we know, or else a published layout."""
-    records = {mark: list(_records(head, mark)) or [(1, [])] for mark in SEPARATORS}
-    cells = {mark: [row for _, row in found] for mark, found in records.items()}
-    widest = max(SEPARATORS, key=lambda mark: sum(map(len, cells[mark])))
+def _sniff(head: list[str], layouts: Sequence[Layout], options: Options) -> _Dialect:
+    """Detect the separator and the header from the first lines of a file.
 
-    def below(mark: str, row: int) -> _Shape:
-        line, names = records[mark][row]
+    It prefers a separator that reveals known column names, then one with which a published layout
+    fits, and last the one that gives the most cells.
+    """
+    records = {separator: list(_records(head, separator)) or [(1, [])] for separator in SEPARATORS}
+    cells = {separator: [row for _, row in found] for separator, found in records.items()}
+    widest = max(SEPARATORS, key=lambda separator: sum(map(len, cells[separator])))
+
+    def with_header(separator: str, row: int) -> _Dialect:
+        line, names = records[separator][row]
         breaks = sum(name.count("\n") for name in names)
-        return _Shape(mark, line + breaks, distinct_names(names or [""]))
+        return _Dialect(separator, line + breaks, distinct_names(names or [""]))
 
     forced = forced_layouts(options.format)
-    headers = {mark: find_header(cells[mark], options) for mark in SEPARATORS}
-    best = max(SEPARATORS, key=lambda mark: headers[mark][0])
+    headers = {separator: find_header(cells[separator], options) for separator in SEPARATORS}
+    best = max(SEPARATORS, key=lambda separator: headers[separator][0])
     if headers[best][0] >= 2 and "," not in (options.format or ""):
-        return below(best, headers[best][1])
-    for mark in SEPARATORS:
-        rows = _filled(cells[mark])
+        return with_header(best, headers[best][1])
+    for separator in SEPARATORS:
+        rows = _trim(cells[separator])
         layout = recognise(rows, [each for each in layouts if each in forced or not forced])
         by_width = (each for each in forced if any(len(row) == len(each.columns) for row in rows))
         if layout := layout or next(by_width, None):
-            above = next(line for line, row in records[mark] if any(row[1:])) - 1  # titles
-            return _Shape(mark, above, distinct_names(layout.columns), layout)
+            above = next(line for line, row in records[separator] if any(row[1:])) - 1
+            return _Dialect(separator, above, distinct_names(layout.columns), layout)
     widths = [len(row) for row in cells[widest]]
-    return below(widest, widths.index(max(widths)))
+    return with_header(widest, widths.index(max(widths)))
 
 
-def _filled(rows: list[list[str]]) -> list[list[str]]:
-    """Without titles, empty rows, and the empty columns that a spreadsheet leaves at the end."""
+def _trim(rows: list[list[str]]) -> list[list[str]]:
+    """Drop titles, empty rows, and the empty columns that a spreadsheet leaves at the end."""
     rows = [row for row in rows if any(map(str.strip, row[1:]))]
-    width = max((place for row in rows for place, cell in enumerate(row, 1) if cell), default=0)
+    width = max((index for row in rows for index, cell in enumerate(row, 1) if cell), default=0)
     return [row[:width] for row in rows]
 
 
-def _rows(text: io.TextIOWrapper, shape: _Shape, names: list[str]) -> Iterator[list[object]]:
-    width = len(shape.header)
-    places = [shape.header.index(name) for name in names]
+def _rows(text: io.TextIOWrapper, dialect: _Dialect, names: list[str]) -> Iterator[list[object]]:
+    """Yield the rows for `rows_to_frame`, marking those with too many or too few fields."""
+    width = len(dialect.header)
+    indices = [dialect.header.index(name) for name in names]
     last_line = ""
 
     def lines() -> Iterator[str]:
         nonlocal last_line
-        for last_line in islice(text, shape.lines_above, None):  # noqa: UP028
+        for last_line in islice(text, dialect.lines_above, None):  # noqa: UP028
             yield last_line
 
-    for line, cells in _records(lines(), shape.separator):
-        flaw = None
+    for line, cells in _records(lines(), dialect.separator):
+        error = None
         if len(cells) > width and any(map(str.strip, cells[width:])):
-            flaw = TOO_MANY_FIELDS
+            error = TOO_MANY_FIELDS
         elif len(cells) < width:
             if any(map(str.strip, cells)) and not last_line.endswith(("\n", "\r")):
-                flaw = CUT_SHORT
+                error = CUT_SHORT
             cells += [""] * (width - len(cells))
-        yield [line + shape.lines_above, flaw, *[cells[place] or None for place in places]]
+        yield [line + dialect.lines_above, error, *[cells[index] or None for index in indices]]
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record with its first line. Quotes that break CSV's rules are plain text."""
-    source, again, taken = iter(lines), deque[str](), list[str]()
+    """Yield each record with its line number. Quotes that break CSV's rules are kept as text."""
+    source, pending, consumed = iter(lines), deque[str](), list[str]()
 
     def provider() -> Iterator[str]:
-        while line := again.popleft() if again else next(source, ""):
-            taken.append(line)
+        while line := pending.popleft() if pending else next(source, ""):
+            consumed.append(line)
             yield line
 
     number = 1
@@ -177,14 +188,14 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[s
                 provider(), delimiter=separator, skipinitialspace=True, strict=True
             ):
                 yield number, cells
-                number += len(taken)
-                taken.clear()
+                number += len(consumed)
+                consumed.clear()
             return
         except csv.Error:
-            yield number, [_unquoted(cell.strip()) for cell in taken[0].split(separator)]
+            yield number, [_unquoted(cell.strip()) for cell in consumed[0].split(separator)]
             number += 1
-            again.extendleft(reversed(taken[1:]))
-            taken.clear()
+            pending.extendleft(reversed(consumed[1:]))
+            consumed.clear()
 
 
 def _unquoted(cell: str) -> str:

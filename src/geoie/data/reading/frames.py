@@ -1,4 +1,4 @@
-"""Data frames that are already in memory."""
+"""Read polars, pandas and Arrow frames."""
 
 from contextlib import suppress
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from geoie.data.reading.options import Options
-from geoie.data.reading.table import Table, distinct_names, useful
+from geoie.data.reading.table import Table, distinct_names, needed_columns
 from geoie.errors import GeoIEError
 
 _LABEL = "the frame"
@@ -26,11 +26,13 @@ def read_frame(frame: Any, options: Options) -> Table:
 
 
 def _from_pandas(frame: Any, options: Options) -> Table:
-    """Column by column: `polars.from_pandas` needs pyarrow and refuses ids of mixed types."""
+    """Convert column by column, as `polars.from_pandas` needs pyarrow and refuses mixed types."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     header = distinct_names([str(name) for name in frame.columns])
-    columns = {name: _series(frame.iloc[:, header.index(name)]) for name in useful(header, options)}
+    columns = {
+        name: _series(frame.iloc[:, header.index(name)]) for name in needed_columns(header, options)
+    }
     return Table(_LABEL, "frame", header, pl.DataFrame(columns))
 
 

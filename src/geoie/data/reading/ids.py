@@ -1,4 +1,4 @@
-"""Ids and labels: text as the user wrote it, numbered in sorted order."""
+"""Convert ids and labels to text, and dictionary-encode them in sorted order."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -6,17 +6,18 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from geoie.data.sorting import in_pieces, take
+from geoie.data.sorting import for_each_chunk, take
 
 MISSING = -1
 _PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 
 
-def is_plain(column: pl.Series) -> bool:
+def is_scalar(column: pl.Series) -> bool:
     return not (column.dtype.is_nested() or column.dtype == pl.Object)
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    """Convert a column of any scalar type to the text that its author would have written."""
     if column.dtype.is_float():  # one missing value turns pandas' integer ids into floats
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
@@ -38,7 +39,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def _binary_as_text(column: pl.Series) -> pl.Series:
-    """Old Parquet writers store text as bytes; newer ones, UUIDs."""
+    """Decode bytes as UTF-8, as old Parquet writers store text, or else as UUIDs."""
     try:
         return column.cast(pl.String)
     except pl.exceptions.ComputeError:
@@ -48,60 +49,67 @@ def _binary_as_text(column: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True, repr=False)
 class Coded:
-    labels: pl.Series  # distinct and sorted
-    codes: np.ndarray  # int32 a row: its label's place, or MISSING
+    """A dictionary-encoded column."""
 
-    def only(self, keep: np.ndarray) -> "Coded":
-        """The other rows become MISSING, and labels that only they had are gone."""
+    labels: pl.Series  # distinct and sorted
+    codes: np.ndarray  # int32: each row's index in `labels`, or MISSING
+
+    def filter(self, keep: np.ndarray) -> "Coded":
+        """Set the rows outside the mask to MISSING, and drop the labels that are left unused."""
         if keep.all():
             return self
         codes = np.where(keep, self.codes, MISSING)
-        used = _occurring(codes, len(self.labels))
+        used = _used_codes(codes, len(self.labels))
         if used.all():
             return Coded(self.labels, codes)
-        return Coded(self.labels.filter(used), look_up(np.cumsum(used, dtype=np.int32) - 1, codes))
+        return Coded(self.labels.filter(used), remap(np.cumsum(used, dtype=np.int32) - 1, codes))
 
     def places_in(self, labels: pl.Series) -> np.ndarray:
-        """Each row's place among other sorted labels, or MISSING."""
-        found = self.labels.to_frame("label").join(
-            labels.to_frame("label").with_row_index(), on="label", how="left", maintain_order="left"
-        )
-        return look_up(found["index"].cast(pl.Int32).fill_null(MISSING).to_numpy(), self.codes)
+        """Return the index of each row's label in `labels`, or MISSING if it is not there."""
+        indexed = labels.to_frame("label").with_row_index()
+        found = self.labels.to_frame("label").join(indexed, "label", "left", maintain_order="left")
+        return remap(found["index"].cast(pl.Int32).fill_null(MISSING).to_numpy(), self.codes)
 
     def matching(self, pattern: str) -> np.ndarray | None:
+        """Return a mask of the rows whose label matches the pattern, or None if none does."""
         hits = self.labels.str.contains(pattern)
         return np.append(hits.to_numpy(), False)[self.codes] if hits.any() else None
 
 
-def encode(column: pl.Series, prose: bool = False) -> Coded:
-    """Spaces around a value are dropped. In prose, accents and spaces take one form as well."""
-    labels, numbers, codes = _distinct(column)
+def encode(column: pl.Series, free_text: bool = False) -> Coded:
+    """Dictionary-encode a column as text, without the spaces around each value.
+
+    Empty values become MISSING. With `free_text`, accents, line ends and no-break spaces are
+    normalised as well.
+    """
+    labels, numbers, codes = _factorize(column)
     labels = labels.str.strip_chars(_PADDING)
-    if prose:
+    if free_text:
         labels = labels.str.normalize("NFC").str.replace_all(r"\r\n?", "\n")
         labels = labels.str.replace_all("\u00a0", " ", literal=True)
     labels = labels.set(labels == "", None)
     order = labels.arg_sort(nulls_last=True)[: labels.count()].to_numpy()
     ordered = labels.gather(order)
-    fresh = ordered.ne_missing(ordered.shift())
-    places = np.full(numbers.max(initial=0) + 1, MISSING, np.int32)
-    places[numbers[order]] = np.cumsum(fresh.to_numpy(), dtype=np.int32) - 1
-    return Coded(ordered.filter(fresh), look_up(places, codes))
+    is_new = ordered.ne_missing(ordered.shift())
+    new_codes = np.full(numbers.max(initial=0) + 1, MISSING, np.int32)
+    new_codes[numbers[order]] = np.cumsum(is_new.to_numpy(), dtype=np.int32) - 1
+    return Coded(ordered.filter(is_new), remap(new_codes, codes))
 
 
-def look_up(places: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return take(np.append(places, MISSING).astype(np.int32), codes)
+def remap(new_codes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return `new_codes[codes]`, where MISSING stays MISSING."""
+    return take(np.append(new_codes, MISSING).astype(np.int32), codes)
 
 
-def _distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
-    """The distinct values as text, a small number for each, and each row's number."""
+def _factorize(column: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
+    """Return the distinct values as text, their codes, and the code of each row."""
     small = column.dtype.is_integer() and _within(column, min(8 * len(column), 2**30))
     if not (small or isinstance(column.dtype, pl.Categorical)):
         column = as_text(column).cast(pl.Categorical(pl.Categories.random()))
     physical = column.to_physical()
     signed = physical.reinterpret(signed=True) if physical.dtype == pl.UInt32 else physical
     codes = signed.cast(pl.Int32).fill_null(MISSING).to_numpy()
-    numbers = np.flatnonzero(_occurring(codes, int(codes.max(initial=0)) + 1))
+    numbers = np.flatnonzero(_used_codes(codes, int(codes.max(initial=0)) + 1))
     values = pl.Series(numbers).cast(physical.dtype)
     return (values if small else values.cat.to(column.dtype)).cast(pl.String), numbers, codes
 
@@ -110,7 +118,8 @@ def _within(column: pl.Series, limit: int) -> bool:
     return cast(int, column.min() or 0) >= 0 and cast(int, column.max() or 0) <= limit
 
 
-def _occurring(codes: np.ndarray, size: int) -> np.ndarray:
-    used = np.zeros(size + 1, np.bool_)  # MISSING marks the last
-    in_pieces(lambda span: used.put(codes[span], True, mode="wrap"), len(codes))
+def _used_codes(codes: np.ndarray, size: int) -> np.ndarray:
+    """Return a mask of the codes below `size` that occur."""
+    used = np.zeros(size + 1, np.bool_)  # MISSING wraps around to the extra last element
+    for_each_chunk(lambda span: used.put(codes[span], True, mode="wrap"), len(codes))
     return used[:-1]

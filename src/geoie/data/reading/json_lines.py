@@ -1,4 +1,4 @@
-"""One JSON object a line."""
+"""Read JSON Lines: with Polars if the file is well formed, and otherwise line by line."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from geoie.data.reading.options import Options
-from geoie.data.reading.table import LINE, Table, gather, useful
+from geoie.data.reading.table import LINE, Table, needed_columns, rows_to_frame
 from geoie.data.reading.text import mapped_text, open_text
 from geoie.errors import GeoIEError
 
@@ -22,7 +22,9 @@ def read_json_lines(path: Path, label: str, options: Options) -> Table:
         head = [content.readline() for _ in range(_LINES_SEARCHED_FOR_KEYS)]
     if not options.encoding and (header := _keys(head)):
         try:
-            return Table(label, "jsonl", header, _well_formed(path, useful(header, options)))
+            return Table(
+                label, "jsonl", header, _read_with_polars(path, needed_columns(header, options))
+            )
         except pl.exceptions.PolarsError:
             pass
     notes: list[str] = []
@@ -32,11 +34,11 @@ def read_json_lines(path: Path, label: str, options: Options) -> Table:
                 f"{label} is not JSON Lines. Write one object a line, as `jq -c '.[]'` does."
             )
         text.seek(0)
-        names = useful(header, options)
-        return Table(label, "jsonl", header, gather(_rows(text, names), names), notes)
+        names = needed_columns(header, options)
+        return Table(label, "jsonl", header, rows_to_frame(_rows(text, names), names), notes)
 
 
-def _well_formed(path: Path, names: list[str]) -> pl.DataFrame:
+def _read_with_polars(path: Path, names: list[str]) -> pl.DataFrame:
     with path.open("rb") as file:
         rows = pl.read_ndjson(file, schema=dict.fromkeys(names, pl.String))
     with path.open("rb") as file:
@@ -59,8 +61,8 @@ def _keys(lines: Iterable[str | bytes]) -> list[str]:
 def _rows(lines: Iterable[str], names: list[str]) -> Iterator[list[object]]:
     for number, line in enumerate(lines, 1):
         parsed = _object(line)
-        flaw = NOT_AN_OBJECT if parsed is None and line.strip() else None
-        yield [number, flaw, *[_text((parsed or {}).get(name)) for name in names]]
+        parse_error = NOT_AN_OBJECT if parsed is None and line.strip() else None
+        yield [number, parse_error, *[_text((parsed or {}).get(name)) for name in names]]
 
 
 def _text(value: Any) -> str | None:

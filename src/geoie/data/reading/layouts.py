@@ -1,4 +1,4 @@
-"""Published layouts without a header, known by the shape of their cells."""
+"""The published layouts that have no header, which are recognised by their cells' patterns."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import polars as pl
 
 from geoie.errors import GeoIEError, suggestion
 
-_CELLS = {
+_CELL_PATTERNS = {
     "user": r"\S+",
     "poi": r"\S+",
     "lat": r"[-−+]?\d{1,3}([.,]\d+)?([eE][-+]?\d+)?",
@@ -20,36 +20,32 @@ _CELLS = {
     "day": r"\d{1,5}",
     "country": r"[A-Z]{2}",
 }
-_CELLS["lon"] = _CELLS["lat"]
+_CELL_PATTERNS["lon"] = _CELL_PATTERNS["lat"]
 # Yuan et al. publish day numbers alone, of check-ins collected from August 2010.
 _YUAN_DAY_ZERO = pl.date(2010, 8, 1)
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The columns of a headerless file, in order."""
+
     name: str
     columns: tuple[str, ...]
 
     def fits(self, row: Sequence[str]) -> bool:
         return len(row) == len(self.columns) and all(
-            re.fullmatch(_CELLS.get(column, "(?s).*"), cell.strip()[:100])
+            re.fullmatch(_CELL_PATTERNS.get(column, "(?s).*"), cell.strip()[:100])
             for column, cell in zip(self.columns, row, strict=True)
         )
 
     def derive(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Adds our columns where the layout spells them in its own way."""
+        """Add the columns lat, lon and time to Yuan's layout, which stores them differently."""
         if self.name != "yuan":
             return rows
-        position = (
-            pl.col("position")
-            .cast(pl.String)
-            .str.split_exact(",", 1)
-            .struct.rename_fields(["lat", "lon"])
-        )
-        days = pl.duration(
-            days=pl.col("day").cast(pl.String).str.strip_chars().cast(pl.UInt16, strict=False)
-        )
-        time = (_YUAN_DAY_ZERO + days).cast(pl.String) + " " + pl.col("clock").cast(pl.String)
+        position, clock, day = (pl.col(name).cast(pl.String) for name in self.columns[2:])
+        position = position.str.split_exact(",", 1).struct.rename_fields(["lat", "lon"])
+        days = pl.duration(days=day.str.strip_chars().cast(pl.UInt16, strict=False))
+        time = (_YUAN_DAY_ZERO + days).cast(pl.String) + " " + clock
         return rows.with_columns(position.struct.unnest(), time=time)
 
     @property
@@ -89,6 +85,7 @@ FORMATS = {
 
 
 def storage_of(format: str) -> str:
+    """Return the kind of file that a value of `--format` implies."""
     if "," in format:
         return "text"
     if format not in FORMATS:
@@ -100,6 +97,7 @@ def storage_of(format: str) -> str:
 
 
 def forced_layouts(format: str | None) -> list[Layout]:
+    """Return the layouts that a value of `--format` names or spells out."""
     if format and "," in format:
         return [Layout("named columns", tuple(name.strip() for name in format.split(",")))]
     return [
@@ -108,8 +106,11 @@ def forced_layouts(format: str | None) -> list[Layout]:
 
 
 def recognise(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> Layout | None:
-    """The first layout that fits most rows. A first row without a number may be a header in
-    words that we do not know, above columns that mean something else, so nothing fits then."""
+    """Return the first layout that fits at least half of the rows.
+
+    No layout fits if the first row has no number, because that row may be a header with unknown
+    names, above columns that mean something else.
+    """
     for layout in layouts:
         fits = [layout.fits(row) for row in rows if len(row) > 1]
         first = next((row for row in rows if len(row) == len(layout.columns)), None)

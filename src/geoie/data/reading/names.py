@@ -1,4 +1,4 @@
-"""The names that people give to the columns we need."""
+"""The column names that are recognised for each role."""
 
 import re
 import unicodedata
@@ -9,54 +9,56 @@ def _ids(*things: str) -> set[str]:
     return {thing + end for thing in things for end in endings} | {f"id{thing}" for thing in things}
 
 
-def _of_place(*properties: str) -> set[str]:
-    return {place + name for place in ("", *_PLACES) for name in properties}
+def _poi_attributes(*properties: str) -> set[str]:
+    return {word + name for word in ("", *_POI_WORDS) for name in properties}
 
 
-_PLACES = ("poi", "venue", "place", "location", "loc", "spot", "business", "item", "store")
-_MOMENTS = ("time", "timestamp", "datetime", "date", "ts")
+_POI_WORDS = ("poi", "venue", "place", "location", "loc", "spot", "business", "item", "store")
+_TIME_WORDS = ("time", "timestamp", "datetime", "date", "ts")
 _EVENTS = ("", "checkin", "visit", "event", "utc", "local", "unix")
 _ZONES = ("utc", "gmt", "tz", "timezone")
 
 SPELLINGS = {
     "user": _ids("user", "customer", "visitor", "person", "member") | {"uid"},
-    "poi": (_ids(*_PLACES) | {"pid", "vid", "gmapid"}) - {"location", "loc"},
-    "lat": _of_place("lat", "latitude"),
-    "lon": _of_place("lon", "lng", "long", "longitude"),
-    "time": {event + moment for event in _EVENTS for moment in _MOMENTS}
-    | {moment + "utc" for moment in _MOMENTS}
+    "poi": (_ids(*_POI_WORDS) | {"pid", "vid", "gmapid"}) - {"location", "loc"},
+    "lat": _poi_attributes("lat", "latitude"),
+    "lon": _poi_attributes("lon", "lng", "long", "longitude"),
+    "time": {event + word for event in _EVENTS for word in _TIME_WORDS}
+    | {word + "utc" for word in _TIME_WORDS}
     | {"createdat", "visitedat", "checkedinat", "checkinat", "epoch", "unixs", "unixms"},
     "utc_offset": {zone + "offset" + unit for zone in _ZONES for unit in ("", "min", "minutes")},
     "count": {"count", "visits", "visitcount", "checkincount", "clicktimes", "frequency", "freq"},
-    "name": _of_place("name"),
-    "category": _of_place("category", "categoryname", "categories", "cat"),
+    "name": _poi_attributes("name"),
+    "category": _poi_attributes("category", "categoryname", "categories", "cat"),
 }
 ROLES = tuple(SPELLINGS)
 # Used only where no column has one of the spellings above.
-SECOND_CHOICES = {
+FALLBACKS = {
     "user": {"username", "deviceid"},
     "poi": {"id", "location", "loc"},
     "count": {"checkins", "nvisits", "numvisits"},
     "name": {"title"},
-    "category": _of_place("categoryid", "catid"),
+    "category": _poi_attributes("categoryid", "catid"),
 }
 _ROLE_BY_SPELLING = {
     spelling: role
-    for table in (SECOND_CHOICES, SPELLINGS)
+    for table in (FALLBACKS, SPELLINGS)
     for role, spellings in table.items()
     for spelling in spellings
 }
 
 
-def plain(name: str) -> str:
-    """Without case, punctuation, a unit in brackets or RecBole's `:type`."""
+def canonical(name: str) -> str:
+    """Remove a name's case, punctuation, unit in brackets and RecBole `:type` suffix."""
     name = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r":(token|float)(_seq)?\s*$|\((utc|deg\w*|°)\)|[\W_]", "", name) or name
 
 
 def role_of(name: str) -> str | None:
-    return _ROLE_BY_SPELLING.get(plain(name))
+    return _ROLE_BY_SPELLING.get(canonical(name))
 
 
-def hints_at_time(name: str) -> bool:
-    return bool(re.search(r"time(?!zone)|date|epoch", plain(name)) or re.search(r"_at$|At$", name))
+def may_name_time(name: str) -> bool:
+    return bool(
+        re.search(r"time(?!zone)|date|epoch", canonical(name)) or re.search(r"_at$|At$", name)
+    )

@@ -1,8 +1,7 @@
-"""What a caller can say about a source when it does not speak for itself."""
+"""The options with which a caller overrides what the reader would detect."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypedDict
 
 from geoie.data.reading.names import ROLES
 from geoie.errors import GeoIEError, suggestion
@@ -10,19 +9,10 @@ from geoie.errors import GeoIEError, suggestion
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
-class Keywords(TypedDict, total=False):
-    format: str | None
-    columns: Mapping[str, str | None] | None
-    query: str | None
-    sheet: str | None
-    encoding: str | None
-    date_order: str | None
-    decimal: str | None
-    strict: bool
-
-
 @dataclass(frozen=True)
 class Options:
+    """The validated keywords of `geoie.read`, which documents each of them."""
+
     format: str | None = None
     columns: Mapping[str, str | None] | None = None
     query: str | None = field(default=None, repr=False)
@@ -52,7 +42,10 @@ class Options:
 
     @property
     def chosen(self) -> dict[str, list[str]]:
-        """The columns named for each role: none to ignore it, two for a date and a clock time."""
+        """Map each role in `columns` to the source's column names.
+
+        An ignored role has no names, and a time given as a date and a time of day has two.
+        """
         return {
             role: (name.split("+") if role == "time" else [name]) if name else []
             for role, name in (self.columns or {}).items()

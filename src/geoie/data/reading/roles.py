@@ -1,14 +1,14 @@
-"""Which of a table's columns plays each role."""
+"""Decide which column of a table plays each role: user, poi, lat, lon, time and so on."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
-from geoie.data.reading.ids import as_text, is_plain
-from geoie.data.reading.names import SECOND_CHOICES, SPELLINGS, hints_at_time, plain
+from geoie.data.reading.ids import as_text, is_scalar
+from geoie.data.reading.names import FALLBACKS, SPELLINGS, canonical, may_name_time
 from geoie.data.reading.options import Options
-from geoie.data.reading.table import FLAW, Table
-from geoie.data.reading.times import is_clock, looks_like_times, parse_times
+from geoie.data.reading.table import PARSE_ERROR, Table
+from geoie.data.reading.times import is_time_of_day, looks_like_times, parse_times
 from geoie.errors import GeoIEError, suggestion
 
 _SAMPLE_ROWS = 200
@@ -21,21 +21,24 @@ _FORMAT_EXAMPLES = {
 def assign_roles(
     table: Table, roles: Sequence[str], required: Sequence[str], options: Options, flag: str
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The table's rows under our column names, and the source's name for each of those."""
-    chosen = {role: _named(table, names, flag) for role, names in options.chosen.items()}
+    """Return the table's columns renamed to their roles, and the source's name for each role.
+
+    `flag` is the command-line option that error messages suggest.
+    """
+    chosen = {role: _find_named(table, names, flag) for role, names in options.chosen.items()}
     taken = {name for names in chosen.values() for name in names}
-    free = [name for name in table.header if name in table.rows and name not in taken]
+    unused = [name for name in table.header if name in table.rows and name not in taken]
     for role in roles:
         if role not in chosen:
-            chosen[role] = _choose(table, role, free, role in required, options, flag)
+            chosen[role] = _detect(table, role, unused, role in required, options, flag)
     if missing := [role for role in required if not chosen[role]]:
-        raise GeoIEError(missing_columns(table, missing, flag))
+        raise GeoIEError(describe_missing(table, missing, flag))
     columns = {role: _column(table, role, chosen[role]) for role in roles if chosen[role]}
-    flaws = {FLAW: table.rows[FLAW]} if FLAW in table.rows else {}
-    return pl.DataFrame(columns | flaws), {role: "+".join(chosen[role]) for role in columns}
+    errors = {PARSE_ERROR: table.rows[PARSE_ERROR]} if PARSE_ERROR in table.rows else {}
+    return pl.DataFrame(columns | errors), {role: "+".join(chosen[role]) for role in columns}
 
 
-def missing_columns(table: Table, roles: Sequence[str], flag: str) -> str:
+def describe_missing(table: Table, roles: Sequence[str], flag: str) -> str:
     found = ", ".join(repr(name[:30]) for name in table.header[:25]) or "none"
     return (
         f"{table.label} has no column for {' or '.join(roles)}. Its columns are {found}.\n"
@@ -45,51 +48,57 @@ def missing_columns(table: Table, roles: Sequence[str], flag: str) -> str:
 
 
 def present_columns(options: Options, table: Table) -> dict[str, str | None]:
-    """The choices of columns, without those that this table lacks."""
-    known = {plain(name) for name in table.header}
+    """Return the entries of `options.columns` whose columns this table has."""
+    known = {canonical(name) for name in table.header}
     return {
         role: name
         for role, name in (options.columns or {}).items()
-        if all(plain(each) in known for each in options.chosen[role])
+        if all(canonical(each) in known for each in options.chosen[role])
     }
 
 
-def _named(table: Table, names: Sequence[str], flag: str) -> list[str]:
+def _find_named(table: Table, names: Sequence[str], flag: str) -> list[str]:
+    """Find the columns that the caller named, ignoring case and punctuation if need be."""
     found = []
     for name in names:
-        alike = [each for each in table.header if plain(each) == plain(name)]
-        if name not in alike and len(alike) != 1:
+        matches = [each for each in table.header if canonical(each) == canonical(name)]
+        if name not in matches and len(matches) != 1:
             hint = suggestion(name, table.header) or f" It has {', '.join(table.header[:25])}."
             raise GeoIEError(f"{flag} names {name!r}, which {table.label} does not have.{hint}")
-        found.append(name if name in alike else alike[0])
+        found.append(name if name in matches else matches[0])
     return found
 
 
-def _choose(
-    table: Table, role: str, free: list[str], required: bool, options: Options, flag: str
+def _detect(
+    table: Table, role: str, unused: list[str], required: bool, options: Options, flag: str
 ) -> list[str]:
+    """Find the column for a role by its name and, for times, by its content too.
+
+    The result is empty, one name, or the names of a date and a time of day. Several candidates with
+    different values raise an error.
+    """
     rows = table.rows
-    names = [name for name in free if plain(name) in SPELLINGS[role]]
-    names = names or [name for name in free if plain(name) in SECOND_CHOICES.get(role, ())]
-    if table.has("user", options):  # there, `id` numbers the visits
-        names = [name for name in names if plain(name) != "id"]
+    names = [name for name in unused if canonical(name) in SPELLINGS[role]]
+    names = names or [name for name in unused if canonical(name) in FALLBACKS.get(role, ())]
+    if table.has("user", options):  # in a table of visits, `id` is the visit's own id
+        names = [name for name in names if canonical(name) != "id"]
     filled = [name for name in names if rows[name].null_count() < rows.height]
     names = filled or (names[:1] if required or role in ("lat", "lon") else [])
     listed = names
     if role == "time":
         samples = {
             name: as_text(rows[name].drop_nulls().head(_SAMPLE_ROWS))
-            for name in free
-            if (hints_at_time(name) or name in names) and is_plain(rows[name])
+            for name in unused
+            if (may_name_time(name) or name in names) and is_scalar(rows[name])
         }
         hinted = [name for name, sample in samples.items() if looks_like_times(sample)]
-        clocks = [name for name in names if name in samples and is_clock(samples[name])]
+        clocks = [name for name in names if name in samples and is_time_of_day(samples[name])]
         dates = [name for name in names if name not in clocks]
-        if len(clocks) == len(dates) == 1 and "date" in plain(dates[0]):
+        if len(clocks) == len(dates) == 1 and "date" in canonical(dates[0]):
             return dates + clocks
         names = names or hinted
-        listed = [name for name in free if name in names or name in hinted]
-    if len(names) > 1 and not _agree([rows[name] for name in names], role, options):
+        listed = [name for name in unused if name in names or name in hinted]
+    if len(names) > 1 and not _same_values([rows[name] for name in names], role, options):
         raise GeoIEError(
             f"In {table.label}, {', '.join(listed)} could each be the {role}, and they differ.\n"
             f"Choose one, as in {flag} {role}={listed[-1]}"
@@ -98,8 +107,8 @@ def _choose(
     return names[:1]
 
 
-def _agree(columns: list[pl.Series], role: str, options: Options) -> bool:
-    if not all(map(is_plain, columns)):
+def _same_values(columns: list[pl.Series], role: str, options: Options) -> bool:
+    if not all(map(is_scalar, columns)):
         return False
     first, *others = [as_text(column) for column in columns]
     if all(first.equals(other) for other in others):
@@ -111,19 +120,20 @@ def _agree(columns: list[pl.Series], role: str, options: Options) -> bool:
 
 
 def _column(table: Table, role: str, names: list[str]) -> pl.Series:
+    """Return a role's values. Lists of categories are reduced, and a date and time joined."""
     first, *clock = [table.rows[name] for name in names]
     if role == "category" and first.dtype == pl.List(pl.String):
-        return _most_widespread(first)
-    if not is_plain(first):
+        return _most_common_category(first)
+    if not is_scalar(first):
         raise GeoIEError(
             f"The column {first.name!r} of {table.label} holds {first.dtype.base_type()} values. "
             f"Give {role} as plain text or numbers."
         )
-    if role == "category" and plain(first.name).endswith("categories"):
-        return _most_widespread(_split(first))
+    if role == "category" and canonical(first.name).endswith("categories"):
+        return _most_common_category(_split(first))
     if not clock:
         return first
-    # Spreadsheets keep a date as its midnight, and a clock time on their day zero.
+    # Spreadsheets keep a date as its midnight, and a time of day on their day zero.
     day = as_text(first).str.replace(r"[T ]00:00:00(\.0+)?(\+00:00)?$", "")
     return day + " " + as_text(clock[0]).str.replace(r"^1899-12-3\d[T ]", "")
 
@@ -132,8 +142,8 @@ def _split(column: pl.Series) -> pl.Series:
     return as_text(column).str.replace_all(r'^\[|"|\]$', "").str.split(",")
 
 
-def _most_widespread(lists: pl.Series) -> pl.Series:
-    """Of each list of categories, the one that most rows share: Restaurants rather than Tacos."""
+def _most_common_category(lists: pl.Series) -> pl.Series:
+    """Pick from each list the category that most rows share: Restaurants rather than Tacos."""
     frame = lists.to_frame("value").with_row_index().explode("value", empty_as_null=True)
     frame = frame.with_columns(pl.col("value").str.strip_chars())
     ranked = frame.sort("index", -pl.len().over("value").cast(pl.Int64), "value")

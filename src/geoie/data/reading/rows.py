@@ -1,4 +1,4 @@
-"""The rows of one or more tables under our column names, and which of them are still in."""
+"""The rows of one or more tables while they are being cleaned."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -7,11 +7,11 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
-from geoie.data.reading.downcasting import stacked
+from geoie.data.reading.downcasting import concat_frames
 from geoie.data.reading.ids import MISSING, Coded, as_text, encode
 from geoie.data.reading.options import Options
-from geoie.data.reading.roles import assign_roles, missing_columns
-from geoie.data.reading.table import FLAW, Table
+from geoie.data.reading.roles import assign_roles, describe_missing
+from geoie.data.reading.table import PARSE_ERROR, Table
 from geoie.data.report import Example, ReadingReport, Skipped
 from geoie.errors import GeoIEError
 from geoie.runtime.threads import parallel_map
@@ -21,7 +21,16 @@ MAX_COUNT = 10**9
 _ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
 
 
-class Rows:
+class RawRows:
+    """The unparsed rows of some tables, with a mask of those that have not been skipped.
+
+    Attributes:
+        raw: The concatenated rows, with each column renamed to its role.
+        keep: One flag for each row, which `skip` clears.
+        names: The source's column name for each role that was found.
+        flag: The command-line option that names these tables' columns, for error messages.
+    """
+
     def __init__(
         self,
         tables: Sequence[Table],
@@ -29,27 +38,27 @@ class Rows:
         required: Sequence[str],
         options: Options,
         report: ReadingReport,
-        of_pois: bool = False,
+        is_poi_table: bool = False,
     ) -> None:
         self.tables, self.options, self.report = tables, options, report
-        self._suffix = " in the POI table" if of_pois else ""
-        flag = self.flag = "--poi-column" if of_pois else "--column"
+        self._suffix = " in the POI table" if is_poi_table else ""
+        flag = self.flag = "--poi-column" if is_poi_table else "--column"
         assigned = [assign_roles(table, roles, required, options, flag) for table in tables]
         self.names = {role: name for _, names in assigned for role, name in names.items()}
         for table, (frame, names) in zip(tables, assigned, strict=True):
             report.notes += table.notes
             lacking = self.names.keys() - names - {"name", "category", "utc_offset"}
             if lacking and frame.height:
-                raise GeoIEError(missing_columns(table, sorted(lacking), flag))
+                raise GeoIEError(describe_missing(table, sorted(lacking), flag))
         frames = [frame for frame, _ in assigned]
         self._starts = [0, *accumulate(map(len, frames))]
-        self.raw = stacked(frames)
+        self.raw = concat_frames(frames)
         self.keep = np.ones(self.raw.height, np.bool_)
         self._blank = 0
         self._skipped: dict[str, tuple[int, Example]] = {}
-        if FLAW in self.raw:
-            for flaw in self.raw[FLAW].drop_nulls().unique().sort():
-                self.skip(flaw, self.raw[FLAW].eq_missing(flaw).to_numpy())
+        if PARSE_ERROR in self.raw:
+            for parse_error in self.raw[PARSE_ERROR].drop_nulls().unique().sort():
+                self.skip(parse_error, self.raw[PARSE_ERROR].eq_missing(parse_error).to_numpy())
 
     def __contains__(self, role: str) -> bool:
         return role in self.names
@@ -60,13 +69,14 @@ class Rows:
 
     @property
     def parts(self) -> np.ndarray | None:
+        """Return each row's part of a published split, or None if the tables are no split."""
         if self.tables[0].part is None:
             return None
         parts = np.array([table.part for table in self.tables], np.int8)
         return np.repeat(parts, np.diff(self._starts))
 
     def ids(self, *roles: str) -> list[Coded]:
-        """Skips the rows without these ids. Wholly empty rows go without a word."""
+        """Encode these id columns, and skip rows without a valid id. Blank rows go unreported."""
         found = parallel_map(encode, [self.raw[role] for role in roles])
         for role, coded in zip(roles, found, strict=True):
             if (missing := coded.codes == MISSING).any():
@@ -82,7 +92,10 @@ class Rows:
         return found
 
     def skip(self, reason: str, bad: np.ndarray, *shown: str) -> None:
-        """`bad` is a flag for each row, or row numbers in order."""
+        """Skip and report the `bad` rows, or raise an error in strict mode.
+
+        `bad` is a boolean mask or sorted row indices. The report quotes the `shown` columns.
+        """
         rows = np.flatnonzero(bad) if bad.dtype == np.bool_ else bad
         rows = rows[self.keep[rows]]
         if not len(rows):
@@ -94,6 +107,7 @@ class Rows:
             raise GeoIEError(f"{first}: {reason}. Mend the row, or drop --strict to skip it.")
 
     def record(self, reason: str, rows: np.ndarray, *shown: str) -> Example:
+        """Add these rows to the report under `reason`, and return the first as an example."""
         examples = [self._example(int(row), shown) for row in rows[:EXAMPLES]]
         skipped = self.report.skipped.setdefault(reason + self._suffix, Skipped())
         skipped.count += len(rows)
@@ -103,19 +117,24 @@ class Rows:
         skipped.examples += examples[: EXAMPLES - len(skipped.examples)]
         return examples[0]
 
-    def check_enough_left(self, mends: dict[str, str]) -> None:
+    def require_most_valid(self, hints: dict[str, str]) -> None:
+        """Raise an error if more than half of the rows were skipped.
+
+        The message gives the first hint whose key occurs in the commonest reason.
+        """
         total, left = len(self.keep) - self._blank, int(np.count_nonzero(self.keep))
         if not total:
             raise GeoIEError(f"{self.label} has no rows of data. Check the export or the query.")
         if 2 * left < total:
             reason, (_, example) = max(self._skipped.items(), key=lambda item: item[1][0])
-            mend = next((text for word, text in mends.items() if word in reason), mends[""])
+            hint = next((text for word, text in hints.items() if word in reason), hints[""])
             raise GeoIEError(
                 f"{total - left:,} of {total:,} rows are unusable. "
-                f"The commonest cause: {reason}, as at {example}.\n{mend}"
+                f"The commonest cause: {reason}, as at {example}.\n{hint}"
             )
 
     def _drop_blank(self, suspects: np.ndarray) -> None:
+        """Drop those of the `suspects` rows that are empty in every column."""
         for column in self.raw:
             suspects = suspects[encode(column[suspects]).codes == MISSING]
         self.keep[suspects] = False
@@ -131,6 +150,7 @@ class Rows:
 
 
 def _formatted_as_numbers(ids: pl.Series) -> bool:
+    """Return whether a spreadsheet seems to have formatted the ids, as in 12.0 or 1,200."""
     sample = ids.gather_every(len(ids) // 1000 + 1)
     formatted = sample.str.contains(r"^(\d+\.0|\d{1,3}([,.\s]\d{3})+)$")
     return formatted.any() and (formatted | sample.str.contains(r"^\d+$")).all()

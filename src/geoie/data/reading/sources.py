@@ -1,4 +1,4 @@
-"""From whatever names a source to its tables of visits and of POIs."""
+"""Find and parse the tables in a source: a file, folder, glob, archive, database or frame."""
 
 import glob
 import os
@@ -43,6 +43,8 @@ _SIDE_FILES = re.compile(
 
 @dataclass(repr=False)
 class Found:
+    """The tables of a source, grouped by what they hold."""
+
     visits: list[Table] = field(default_factory=list)
     pois: list[Table] = field(default_factory=list)
     categories: list[Table] = field(default_factory=list)  # of POIs, without positions
@@ -51,8 +53,9 @@ class Found:
 
 
 def find_tables(source: object, options: Options, only_pois: bool = False) -> Found:
+    """Read every table of a source. `only_pois` says that the caller expects POIs."""
     with tempfile.TemporaryDirectory(prefix="geoie-") as scratch:
-        finder = _Finder(options, only_pois, Path(scratch))
+        finder = _TableFinder(options, only_pois, Path(scratch))
         if is_url(source):
             finder.add(read_database(str(source), options))
         elif isinstance(source, str | os.PathLike):
@@ -63,7 +66,7 @@ def find_tables(source: object, options: Options, only_pois: bool = False) -> Fo
 
 
 def data_files(folder: Path) -> list[Path]:
-    """The files under a folder that may hold visits or POIs."""
+    """List the files under a folder that may hold visits or POIs."""
     files = [
         path
         for path in sorted(folder.rglob("*"))
@@ -72,14 +75,13 @@ def data_files(folder: Path) -> list[Path]:
     ]
     if len(files) == 1:
         return files
-    return [
-        path
-        for path in files
-        if _DATA_SUFFIXES.fullmatch(_suffix(path)) and not _SIDE_FILES.search(path.name)
-    ]
+    files = [path for path in files if _DATA_SUFFIXES.fullmatch(_suffix(path))]
+    return [path for path in files if not _SIDE_FILES.search(path.name)]
 
 
-class _Finder:
+class _TableFinder:
+    """Walks a source and collects its tables in `found`. It unpacks archives to `scratch`."""
+
     def __init__(self, options: Options, only_pois: bool, scratch: Path) -> None:
         self.options, self.only_pois, self.scratch = options, only_pois, scratch
         self.found = Found()
@@ -101,15 +103,16 @@ class _Finder:
         path = Path(name)
         if path.is_dir():
             self._add_folder(path, name)
-            self._settle(name, "Name one, or several with a pattern such as 'folder/*.csv'.")
+            self._require_one_table(
+                name, "Name one, or several with a pattern such as 'folder/*.csv'."
+            )
         elif path.exists():
             self._add_file(path if path.is_file() else self._spool(path), path.name)
-            self._settle(name, "Choose a sheet with --sheet, or unpack an archive and name a file.")
-        elif matches := [
-            Path(match)
-            for match in sorted(glob.glob(name, recursive=True))
-            if os.path.isfile(match)
-        ]:
+            self._require_one_table(
+                name, "Choose a sheet with --sheet, or unpack an archive and name a file."
+            )
+        elif names := sorted(filter(os.path.isfile, glob.glob(name, recursive=True))):
+            matches = list(map(Path, names))
             self._add_files(matches, Path(os.path.commonpath([each.parent for each in matches])))
             if self.found.others:
                 self.found.visits += self.found.others  # their missing columns must be reported
@@ -119,6 +122,7 @@ class _Finder:
             raise GeoIEError(f"No such file or folder: {name}")
 
     def _spool(self, pipe: Path) -> Path:
+        """Copy a pipe to a file, because the parsers read their input more than once."""
         with pipe.open("rb") as stream, (self.scratch / "stream").open("wb") as copy:
             while chunk := stream.read(2**22):
                 copy.write(chunk)
@@ -131,44 +135,43 @@ class _Finder:
         self._add_files(files, folder)
 
     def _add_files(self, paths: Sequence[Path], root: Path) -> None:
+        """Add these files, and mark them as a published split if their names show one."""
         for path in paths:
             if path.stat().st_size or len(paths) == 1:
                 self._add_file(path, path.relative_to(root).as_posix(), nested=True)
         visits = self.found.visits
+        parts = [part for table in visits if (part := _part(table.label)) is not None]
+        is_split = len(set(parts)) == len(parts) and {TRAIN, TEST} <= set(parts)
         for table in visits:
-            table.part = _part(table.label)
-        parts = [table.part for table in visits if table.part is not None]
-        if len(set(parts)) == len(parts) and {TRAIN, TEST} <= set(parts):
+            table.part = _part(table.label) if is_split else None
+        if is_split:
             rest = [table for table in visits if table.part is None]
             self.found.visits = [table for table in visits if table.part is not None]
             self.found.timed = [table for table in rest if "_checkins." in table.label.lower()]
             self.found.others += [table for table in rest if table not in self.found.timed]
-        else:
-            for table in visits:
-                table.part = None
 
-    def _settle(self, name: str, mend: str) -> None:
-        """Several tables of one kind are one only as a split, or as a Parquet data set."""
+    def _require_one_table(self, name: str, hint: str) -> None:
+        """Refuse several tables of one kind, unless they form a split or a Parquet data set."""
         for kind, tables in (("visits", self.found.visits), ("POIs", self.found.pois)):
             if kind == "visits" and self.only_pois:
                 continue
-            apart = [each for each in tables if each.part is None and each.layout != "parquet"]
-            if apart and len(tables) > 1:
+            separate = [each for each in tables if each.part is None and each.layout != "parquet"]
+            if separate and len(tables) > 1:
                 labels = ", ".join(table.label for table in tables[:6])
-                raise GeoIEError(f"{name} holds several tables of {kind}: {labels}.\n{mend}")
+                raise GeoIEError(f"{name} holds several tables of {kind}: {labels}.\n{hint}")
 
     def _add_file(self, path: Path, label: str, nested: bool = False) -> None:
         label = os.fsencode(label).decode(errors="replace")  # printable in any locale
-        plain = unpack(path, label, self.scratch)
-        if plain.is_dir():
+        unpacked = unpack(path, label, self.scratch)
+        if unpacked.is_dir():
             if nested and self.scratch in path.parents:
                 raise GeoIEError(f"{label} is an archive in an archive. Unpack the outer one.")
-            self._add_folder(plain, label)
+            self._add_folder(unpacked, label)
             return
-        for table in self._read(plain, label):
+        for table in self._read(unpacked, label):
             self.add(table)
-        if self.scratch in plain.parents:
-            plain.unlink()
+        if self.scratch in unpacked.parents:
+            unpacked.unlink()
 
     def _read(self, path: Path, label: str) -> list[Table]:
         options, start = self.options, first_bytes(path)
@@ -190,6 +193,7 @@ class _Finder:
         return [read_delimited(path, label, self._layouts(label), options)]
 
     def _layouts(self, label: str) -> Sequence[Layout]:
+        """Return the headerless layouts to try on a file, the likeliest first."""
         if "poi_categories" in label.lower():
             return [LIU_CATEGORIES]
         if self.only_pois or "poi_coos" in label.lower():
@@ -208,7 +212,7 @@ def _storage(start: bytes, path: Path) -> str:
 
 
 def read_parquet(file: BinaryIO, label: str, options: Options) -> Table:
-    """Folders named `key=value` give their files a column, as Hive and Spark write them."""
+    """Read a Parquet file. Hive-style `key=value` folders in `label` become columns."""
     keys = dict(part.split("=", 1) for part in label.split("/")[:-1] if "=" in part)
     try:
         frame = pl.scan_parquet(file)
@@ -229,6 +233,7 @@ def _suffix(path: Path) -> str:
 
 
 def _part(label: str) -> int | None:
+    """Return the part of a split that a file's or sheet's name ends in, if any."""
     for words, part in _PARTS.items():
         if re.search(rf"(^|[\W_])({words})(\.[\w.]+|\])$", label, re.IGNORECASE):
             return part

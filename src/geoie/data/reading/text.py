@@ -1,4 +1,4 @@
-"""From a file's bytes to text."""
+"""Open a text file safely and detect its encoding."""
 
 import io
 import mmap
@@ -14,7 +14,7 @@ _USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 @contextmanager
 def mapped_text(path: Path, label: str) -> Iterator[mmap.mmap]:
-    """The file's bytes, once no line has proved too long."""
+    """Memory-map a file, after checking that none of its lines is too long."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         start = 0
         while len(content) - start > MAX_LINE_BYTES:
@@ -32,6 +32,7 @@ def mapped_text(path: Path, label: str) -> Iterator[mmap.mmap]:
 def open_text(
     path: Path, label: str, encoding: str | None, notes: list[str]
 ) -> Iterator[io.TextIOWrapper]:
+    """Open a file as text. If the encoding is guessed and is not Unicode, add a note."""
     if encoding is None:
         from charset_normalizer import from_path
 

@@ -1,4 +1,4 @@
-"""Compressed files and archives, unpacked to a scratch folder within stated limits."""
+"""Unpack compressed files and archives to a scratch folder, within limits on their size."""
 
 import bz2
 import gzip
@@ -22,7 +22,7 @@ _OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
-_DAMAGE = (
+_UNPACK_ERRORS = (
     EOFError,
     NotImplementedError,
     OSError,
@@ -41,6 +41,7 @@ def first_bytes(path: Path) -> bytes:
 
 
 def check_size(label: str, unpacked: int, packed: int) -> None:
+    """Refuse data that is too large, or so compressed that it may be a zip bomb."""
     if unpacked > MAX_UNPACKED_BYTES:
         raise GeoIEError(
             f"{label} is over {MAX_UNPACKED_BYTES >> 30} GiB unpacked. Convert it to Parquet."
@@ -53,17 +54,20 @@ def check_size(label: str, unpacked: int, packed: int) -> None:
 
 
 def unpack(path: Path, label: str, scratch: Path) -> Path:
-    """A plain file, or a folder for an archive. Workbooks are checked and left as they are."""
+    """Return the path of the decompressed file, or of a folder if the file is an archive.
+
+    An uncompressed file or a workbook is returned as it is.
+    """
     try:
         for signature, opener in _OPENERS.items():
             if first_bytes(path).startswith(signature):
-                path = _inflate(path, label, opener, scratch)
+                path = _decompress(path, label, opener, scratch)
         start = first_bytes(path)
         if start.startswith(b"PK\x03\x04"):
             return _unzip(path, label, scratch)
         if start[257:262] == b"ustar" and b"\0" in start:
             return _untar(path, label, scratch)
-    except _DAMAGE as error:
+    except _UNPACK_ERRORS as error:
         raise GeoIEError(
             f"Cannot unpack {label}: {error}. Download or copy it again, or unpack it yourself."
         ) from None
@@ -72,12 +76,12 @@ def unpack(path: Path, label: str, scratch: Path) -> Path:
     return path
 
 
-def _inflate(path: Path, label: str, opener: Callable[[BinaryIO], Any], scratch: Path) -> Path:
+def _decompress(path: Path, label: str, opener: Callable[[BinaryIO], Any], scratch: Path) -> Path:
     target = Path(tempfile.mkdtemp(dir=scratch)) / path.stem
-    with path.open("rb") as packed, opener(packed) as stream, target.open("wb") as plain:
+    with path.open("rb") as packed, opener(packed) as stream, target.open("wb") as output:
         while chunk := stream.read(_CHUNK_BYTES):
-            plain.write(chunk)
-            check_size(label, plain.tell(), packed.tell())
+            output.write(chunk)
+            check_size(label, output.tell(), packed.tell())
     return target
 
 

@@ -1,4 +1,4 @@
-"""Spreadsheets, through fastexcel."""
+"""Read spreadsheets with fastexcel."""
 
 import logging
 from pathlib import Path
@@ -12,13 +12,13 @@ from geoie.data.reading.table import (
     Table,
     distinct_names,
     find_header,
-    useful,
+    needed_columns,
 )
 from geoie.errors import GeoIEError
 
 
 def read_workbook(path: Path, label: str, options: Options) -> list[Table]:
-    """A table for each sheet that has any cells."""
+    """Return a table for each sheet that has any cells."""
     import fastexcel
 
     logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it remarks on every empty column
@@ -39,7 +39,7 @@ def read_workbook(path: Path, label: str, options: Options) -> list[Table]:
             header = distinct_names(cells[row])
             body = book.load_sheet(name, header_row=row, schema_sample_rows=None).to_polars()
             body.columns = header
-            rows = body.with_row_index(LINE, row + 2)[[LINE, *useful(header, options)]]
+            rows = body.with_row_index(LINE, row + 2)[[LINE, *needed_columns(header, options)]]
             tables.append(Table(f"{label}[{name}]", "xlsx", header, rows))
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         raise GeoIEError(
