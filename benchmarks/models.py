@@ -1,4 +1,4 @@
-"""Time and peak memory of each model's default fit and everybody's top 10.
+"""Measure the time and peak memory of fitting each model and listing every user's top 10.
 
 python benchmarks/models.py VISITS.csv [--model NAME]... [--threads N]
 """

@@ -1,4 +1,4 @@
-"""The study behind docs/results.md: prints its tables, and writes a report for each data set.
+"""Run the study behind docs/results.md: print its tables, and write a report for each data set.
 
 DATA holds the folders gowalla, foursquare, singapore, foursquare-nyc and yelp. Finished work is
 kept in --state, so an interrupted run resumes. Empty that folder after changing a model's code.
@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 import geoie
-from geoie.evaluation.formats import cells, summary
+from geoie.evaluation.formats import cells
 from geoie.study import plan
 from geoie.study.claims import verdicts
 from geoie.study.experiment import Study, reproduce
@@ -20,11 +20,11 @@ from geoie.study.report import tuning_table, write_report
 
 TRIALS = 5
 SETS: dict[str, dict[str, Any]] = {
-    "singapore": {"models": plan.STUDIED},
-    "foursquare-nyc": {"models": (*plan.RECIPES, "popular"), "decays": (), "ablations": ()},
-    "foursquare": {"models": plan.STUDIED, "ablations": ["geoie"]},
-    "gowalla": {"models": plan.STUDIED, "ablations": ["geoie"]},
-    "yelp": {"models": (*plan.RIVALS, "popular")},
+    "singapore": {"models": plan.ALL_MODELS},
+    "foursquare-nyc": {"models": (*plan.GEOIE_MODELS, "popular"), "decays": (), "ablations": ()},
+    "foursquare": {"models": plan.ALL_MODELS, "ablations": ["geoie"]},
+    "gowalla": {"models": plan.ALL_MODELS, "ablations": ["geoie"]},
+    "yelp": {"models": (*plan.BASELINES, "popular")},
 }
 
 
@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--state", type=Path, default=Path("study"))
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--models", nargs="+", help="in place of each set's own")
+    parser.add_argument("--models", nargs="+", help="replaces the models listed for each set")
     parser.add_argument("--trials", type=int, default=TRIALS)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--threads", type=int)
@@ -58,7 +58,7 @@ def main() -> None:
 
 def show(name: str, study: Study) -> None:
     print(f"## {name}", study.evaluation.task.describe(), sep="\n\n", end="\n\n")
-    for table in (summary(study.evaluation, seconds=False), verdicts(study), tuning_table(study)):
+    for table in (study.evaluation.summary(seconds=False), verdicts(study), tuning_table(study)):
         print(markdown(table), end="\n\n", flush=True)
 
 

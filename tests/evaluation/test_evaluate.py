@@ -1,6 +1,7 @@
 import json
 import pickle
 from dataclasses import replace
+from inspect import signature
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import geoie
 from geoie.data.visits import TEST
 from geoie.evaluation import Protocol, Task, repeat
 from geoie.evaluation.splits import split_visits
+from geoie.study.experiment import reproduce
 
 CITY = geoie.synthetic_city(150, 200)
 SECONDS = ("fit_seconds", "score_seconds")
@@ -63,6 +65,12 @@ def test_changing_the_test_visits_changes_no_list():
     assert before.items() <= after.items()
 
 
+@pytest.mark.parametrize("call", [geoie.evaluate, geoie.tune, reproduce])
+def test_each_call_takes_every_field_of_the_protocol_with_its_default(call):
+    defaults = {name: each.default for name, each in signature(call).parameters.items()}
+    assert Protocol.from_arguments(defaults) == Protocol()
+
+
 def test_seeds_are_averaged_and_their_spread_reported():
     alone = [geoie.evaluate(CITY, Guess(), seeds=[n]).table["ndcg@10"].item() for n in range(3)]
     row = geoie.evaluate(CITY, Guess(), seeds=3).table.row(0, named=True)
@@ -110,7 +118,7 @@ def test_outputs_keep_labels_as_text_and_hold_no_ids(tmp_path):
     assert not any(user in text for user in CITY.users for text in (*texts.values(), str(result)))
 
 
-def test_outside_lists_are_ordered_by_rank_or_score_and_waste_places(caplog):
+def test_external_lists_are_ordered_by_rank_or_score_and_keep_their_misses(caplog):
     visits = published({"007": "a", "7": "ab"}, {"007": "b", "7": "c"})
     ranked = lists({"007": "?ab"}).reverse()
     scored = ranked.select("user", "poi", score=-pl.col("rank"))
@@ -131,7 +139,7 @@ def test_outside_lists_are_ordered_by_rank_or_score_and_waste_places(caplog):
         ("", "Cannot read"),
     ],
 )
-def test_bad_outside_lists_are_refused(tmp_path, text, message):
+def test_bad_external_lists_are_refused(tmp_path, text, message):
     (tmp_path / "lists.csv").write_text(text)
     with pytest.raises(geoie.GeoIEError, match=message):
         geoie.evaluate(published({"u": "a"}, {"u": "b"}), [], lists={"x": tmp_path / "lists.csv"})

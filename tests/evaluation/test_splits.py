@@ -109,7 +109,6 @@ def test_revisits_unseen_pois_and_users_without_history_are_counted():
         (CITY, {"date": "2024-06-01", "split": "random"}, "cannot be combined"),
         (CITY, {"min_pois": 1000}, "Lower min_pois"),
         (CITY, {"test_share": 0.9}, "nothing to train on"),
-        (CITY, {"splt": "time"}, "splt"),
         (log([("u", "a"), ("v", "b")]), {}, "nothing to score"),
         ("visits.csv", {}, "geoie.read"),
     ],

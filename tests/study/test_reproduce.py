@@ -28,10 +28,10 @@ def study():
     return reproduce(city, trials=1)
 
 
-def test_every_rival_decay_and_ablation_is_fitted_as_labelled(study):
+def test_every_baseline_decay_and_ablation_is_fitted_as_labelled(study):
     models = study.evaluation.manifest.models
-    assert set(plan.RIVALS) < models.keys()
-    for recipe in plan.RECIPES:
+    assert set(plan.BASELINES) < models.keys()
+    for recipe in plan.GEOIE_MODELS:
         whole = models[recipe].settings
         for decay in plan.DECAYS:
             settings = models[f"{recipe}: {decay}"].settings
@@ -118,7 +118,7 @@ def judged(shares, facts=None):
     ("share", "verdict"),
     [(0.95, "held"), (0.62, "not shown"), (0.58, "not shown"), (0.3, "failed")],
 )
-def test_beating_the_rivals_needs_significance_either_way(share, verdict):
+def test_beating_the_baselines_needs_significance_either_way(share, verdict):
     found = judged({"geoie": share, "geomf": 0.6, "ucf-g": 0.1})
     assert found["GeoIE beats all five"] == verdict
     assert found["The order of the five"] == "held"

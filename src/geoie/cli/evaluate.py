@@ -60,21 +60,21 @@ def evaluate(
         return
     for output in outputs or []:
         formats.check_output(output)
-    outside = {str(path): path for path in lists or []}
+    external = {str(path): path for path in lists or []}
     if repeat:
         if protocol or model or assignments or tuned or (seed, seeds) != (0, 1):
             raise GeoIEError("--repeat takes the models, seeds and split from its file. Drop them.")
         with job_keywords(ray, threads) as jobs:
             results = evaluation.repeat(
-                source.read(), repeat, lists=outside, threads=threads, **jobs
+                source.read(), repeat, lists=external, threads=threads, **jobs
             )
     else:
-        models = _models(model or [], tuned or [], parse_assignments(assignments), len(outside))
+        models = _models(model or [], tuned or [], parse_assignments(assignments), len(external))
         with job_keywords(ray, threads) as jobs:
             results = evaluation.evaluate(
                 source.read(),
                 models,
-                lists=outside,
+                lists=external,
                 seeds=range(seed, seed + seeds),
                 threads=threads,
                 **jobs,
@@ -86,15 +86,21 @@ def evaluate(
 
 
 def _models(
-    names: list[str], tuned: list[Path], assignments: dict[str, str], outside: int
+    names: list[str], tuned: list[Path], assignments: dict[str, str], external: int
 ) -> dict[str, "Model"]:
-    """The models by label. A lone entrant is joined by the baseline, for a sense of scale."""
+    """Build the models that the options name, by label.
+
+    `external` is the number of other tools' lists. If there is only one thing to evaluate, the
+    baseline is added for comparison.
+    """
     from geoie.evaluation.comparing import BASELINE
     from geoie.evaluation.runs import with_settings
     from geoie.models import DEFAULT_MODEL, create
     from geoie.study.tuning import Tuning
 
-    models = {name: create(name) for name in names or ([] if tuned or outside else [DEFAULT_MODEL])}
+    models = {
+        name: create(name) for name in names or ([] if tuned or external else [DEFAULT_MODEL])
+    }
     for path in tuned:
         best = Tuning.load(path).create()
         label = f"{best.name} (tuned)"
@@ -107,12 +113,13 @@ def _models(
             raise GeoIEError(f"--set {key} must name one of the models: --set MODEL.{setting}=...")
         for label in targets:
             changes.setdefault(label, {})[setting] = value
-    if len(models) + outside == 1:
+    if len(models) + external == 1:
         models.setdefault(BASELINE, create(BASELINE))
     return {label: with_settings(each, changes.get(label, {})) for label, each in models.items()}
 
 
 def _export(source: Source, protocol: dict[str, Any], path: Path) -> None:
+    """Write the visits that another tool may train on."""
     from geoie.evaluation import Protocol, Task
     from geoie.storage.exports import write_tables
 

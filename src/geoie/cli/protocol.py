@@ -1,4 +1,4 @@
-"""The options that filter and split visits, the same for evaluate, tune and reproduce."""
+"""The options that filter and split visits, which evaluate, tune and reproduce share."""
 
 import functools
 import inspect
@@ -32,7 +32,10 @@ _OPTIONS: dict[str, Any] = {
 
 
 def splits_visits(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `protocol` parameter with these options. It gets those given."""
+    """Decorate a command so that it takes the protocol's options on the command line.
+
+    The command receives those that the user gave as a dictionary, in its `protocol` parameter.
+    """
     own = inspect.signature(command).parameters
     parameters = [each for each in own.values() if each.name != "protocol"] + [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -21,13 +21,13 @@ def reproduce(
     ] = Path("report.html"),
     model: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Repeatable [default: both recipes, the rivals, popular]."),
+        Option(metavar="NAME", help="Repeatable [default: the paper's models and popular]."),
     ] = None,
     trials: Annotated[
         int, Option(min=1, help="Settings to try for each model; 1 keeps the defaults.")
     ] = 3,
-    decays: Annotated[bool, Option(help="Fit each recipe with the four decays.")] = True,
-    ablations: Annotated[bool, Option(help="Fit each recipe with parts taken away.")] = True,
+    decays: Annotated[bool, Option(help="Also fit GeoIE with each of the four decays.")] = True,
+    ablations: Annotated[bool, Option(help="Also fit GeoIE with each ablation.")] = True,
     state: Annotated[
         Path | None, Option(metavar="FOLDER", help="Keep finished work here, and resume from it.")
     ] = None,
@@ -37,23 +37,23 @@ def reproduce(
     ray: Ray = None,
 ) -> None:
     """Repeat the paper's study on these visits, and write its figures and verdicts as HTML."""
-    from geoie.evaluation.formats import grid, summary
+    from geoie.evaluation.formats import grid
     from geoie.study import claims, experiment, plan, report
 
     report.check_report(output)
     with job_keywords(ray, threads, batch=True) as jobs:
         study = experiment.reproduce(
             source.read(),
-            model or plan.STUDIED,
+            model or plan.ALL_MODELS,
             trials=trials,
             seeds=range(seed, seed + seeds),
-            decays=plan.RECIPES if decays else (),
-            ablations=plan.RECIPES if ablations else (),
+            decays=plan.GEOIE_MODELS if decays else (),
+            ablations=plan.GEOIE_MODELS if ablations else (),
             state=state,
             threads=threads,
             **jobs,
             **protocol,
         )
     folder = report.write_report(study, output)
-    print(grid(summary(study.evaluation)), grid(claims.verdicts(study)), sep="\n\n")
+    print(grid(study.evaluation.summary()), grid(claims.verdicts(study)), sep="\n\n")
     log.info("Wrote %s, and its figures and results.json in %s.", output, folder)

@@ -1,4 +1,4 @@
-"""Splits, metrics and significance: how good a model's lists are, and how sure that is."""
+"""Offline evaluation: data splits, ranking metrics and significance tests."""
 
 from geoie.evaluation.comparing import evaluate, repeat
 from geoie.evaluation.results import Evaluation

@@ -1,18 +1,18 @@
-"""`evaluate`: several models, and lists from other tools, on one split."""
+"""Compare models, and lists made by other tools, on one split of the visits."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from os import PathLike
-from typing import Any
 
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
-from geoie.evaluation.manifest import Manifest, SavedResults, read_record, versions
-from geoie.evaluation.outside_lists import ListSource, read_lists
+from geoie.evaluation.external_lists import ListSource, read_lists
+from geoie.evaluation.manifest import Manifest, SavedResults, read_json, versions
 from geoie.evaluation.results import Evaluation
-from geoie.evaluation.runs import JobMap, check_can_fit, fit_and_list, run_jobs
-from geoie.evaluation.splits import Protocol
+from geoie.evaluation.runs import JobMap, check_can_fit, fit_and_recommend, run_jobs
+from geoie.evaluation.splits import DEFAULT_SHARE, Protocol, Split
 from geoie.evaluation.task import Task
 from geoie.models import DEFAULT_MODEL, create
 from geoie.recommending.model import Model
@@ -30,28 +30,57 @@ def evaluate(
     seeds: int | Sequence[int] = 1,
     threads: int | None = None,
     map_jobs: JobMap = map,
-    **protocol: Any,
+    split: Split = "auto",
+    date: datetime | str | None = None,
+    validation_share: float = DEFAULT_SHARE,
+    test_share: float = DEFAULT_SHARE,
+    min_pois: int = 0,
+    min_visitors: int = 0,
+    split_seed: int = 0,
 ) -> Evaluation:
     """Fit each model on the training and validation visits, and score it on the test visits.
 
-    `models` are names or `Model`s, or a mapping from labels to those; copies of them are fitted,
-    once for each of `seeds` (a list, or how many from 0). `lists` maps labels to files or frames
-    of lists made elsewhere. The other keywords are the fields of `Protocol`.
+    Args:
+        visits: The result of `geoie.read`.
+        models: Model names or `Model` objects, or a mapping from labels to those. Copies are
+            fitted, so the objects are not changed.
+        lists: Maps labels to files or frames of recommendations from other tools, with the
+            columns user, poi, and rank or score.
+        seeds: The seeds to fit each model with, or their number, counted from 0.
+        threads: The number of threads for each fit. The default is all cores.
+        map_jobs: A replacement for the built-in `map` that runs the fits, as on a cluster.
+        split: "published" uses the split that came with the data, "time" holds out each user's
+            latest visits, "random" a random share of each user's POIs, and "date" all visits
+            after one date. "auto" takes "date" if `date` is given, and otherwise the first of
+            the other three that the visits allow.
+        date: The start of the test part of a date split, in UTC unless it has an offset.
+        validation_share: The share of the visits in the validation part.
+        test_share: The share of the visits in the test part.
+        min_pois: Drop users with fewer distinct POIs than this.
+        min_visitors: Drop POIs with fewer visitors than this.
+        split_seed: The seed of the random split, and of the order of simultaneous visits.
+
+    Returns:
+        The metrics, confidence intervals and significance tests. Print it to see the main tables.
+
+    Example:
+        >>> results = geoie.evaluate(visits, ["geoie", "ease"], seeds=3, split="date")
+        >>> results.table.select("model", "ndcg@10")
     """
-    entrants, seeds, lists = labelled(models, threads), seed_list(seeds), lists or {}
-    if not (entrants or lists):
+    by_label, seeds, lists = label_models(models, threads), seed_list(seeds), lists or {}
+    if not (by_label or lists):
         raise GeoIEError("There is nothing to evaluate. Name a model or give lists.")
-    if shared := entrants.keys() & lists.keys():
+    if shared := by_label.keys() & lists.keys():
         raise GeoIEError(f"A model and a set of lists are both called {min(shared)!r}. Rename one.")
-    task = Task.of(visits, Protocol.parse(**protocol))
-    for model in entrants.values():
+    task = Task.of(visits, Protocol.from_arguments(locals()))
+    for model in by_label.values():
         check_can_fit(model, task)
-    outside = {label: read_lists(source, task, label) for label, source in lists.items()}
-    jobs = [model.clone(seed=seed) for model in entrants.values() for seed in seeds]
-    done = iter(list(run_jobs(partial(fit_and_list, task), jobs, map_jobs, "Evaluating")))
-    runs = {label: [next(done) for _ in seeds] for label in entrants}
-    runs |= {label: [run] for label, run in outside.items()}
-    return Evaluation(task, runs, Manifest.of(task, entrants, seeds, outside))
+    external = {label: read_lists(source, task, label) for label, source in lists.items()}
+    jobs = [model.clone(seed=seed) for model in by_label.values() for seed in seeds]
+    done = iter(list(run_jobs(partial(fit_and_recommend, task), jobs, map_jobs, "Evaluating")))
+    runs = {label: [next(done) for _ in seeds] for label in by_label}
+    runs |= {label: [run] for label, run in external.items()}
+    return Evaluation(task, runs, Manifest.of(task, by_label, seeds, external))
 
 
 def repeat(
@@ -62,45 +91,61 @@ def repeat(
     threads: int | None = None,
     map_jobs: JobMap = map,
 ) -> Evaluation:
-    """Evaluate again as the manifest in a saved .json file says."""
-    before = read_record(results, SavedResults, "geoie evaluate").manifest
-    if before.data != visits.digest():
+    """Run a saved evaluation again, with the same models, settings, seeds and split.
+
+    It logs a warning for each package whose version has changed since.
+
+    Args:
+        visits: The same visits as before. Other data raises a `GeoIEError`.
+        results: A .json file written by `Evaluation.save` or `geoie evaluate -o`.
+        lists: The other tools' lists that the saved evaluation scored, under the same labels.
+        threads, map_jobs: As in `evaluate`.
+
+    Returns:
+        The new evaluation.
+
+    Example:
+        >>> geoie.evaluate(visits, "ease").save("run.json")
+        >>> again = geoie.evaluation.repeat(visits, "run.json")
+    """
+    saved = read_json(results, SavedResults, "geoie evaluate").manifest
+    if saved.data != visits.digest():
         raise GeoIEError(
             f"{results} was made from other visits. Give the same data and reading options."
         )
-    if missing := before.lists.keys() - (lists or {}).keys():
+    if missing := saved.lists.keys() - (lists or {}).keys():
         raise GeoIEError(f"{results} also scored the lists {min(missing)!r}. Give them again.")
     for package, now in versions().items():
-        if before.versions.get(package, now) != now:
-            log.warning("%s was %s and is now %s.", package, before.versions[package], now)
+        if saved.versions.get(package, now) != now:
+            log.warning("%s was %s and is now %s.", package, saved.versions[package], now)
     evaluation = evaluate(
         visits,
-        {label: create(each.model, **each.settings) for label, each in before.models.items()},
+        {label: create(each.model, **each.settings) for label, each in saved.models.items()},
         lists=lists,
-        seeds=before.seeds,
+        seeds=saved.seeds,
         threads=threads,
         map_jobs=map_jobs,
-        **before.protocol.model_dump(),
+        **saved.protocol.model_dump(),
     )
-    for label, digest in before.lists.items():
+    for label, digest in saved.lists.items():
         if evaluation.manifest.lists[label] != digest:
             log.warning("The lists %r have changed since %s was written.", label, results)
     return evaluation
 
 
-def labelled(models: Models, threads: int | None) -> dict[str, Model]:
-    """Unfitted models by label. A second model of one name is labelled `name (2)`."""
+def label_models(models: Models, threads: int | None) -> dict[str, Model]:
+    """Return unfitted copies by label. A second model of one name is labelled `name (2)`."""
     if isinstance(models, Mapping):
-        return {label: unfitted(model, threads) for label, model in models.items()}
-    entrants: dict[str, Model] = {}
+        return {label: unfitted_copy(model, threads) for label, model in models.items()}
+    by_label: dict[str, Model] = {}
     for each in [models] if isinstance(models, str | Model) else models:
-        model = unfitted(each, threads)
-        namesakes = sum(other.name == model.name for other in entrants.values())
-        entrants[f"{model.name} ({namesakes + 1})" if namesakes else model.name] = model
-    return entrants
+        model = unfitted_copy(each, threads)
+        same_name = sum(other.name == model.name for other in by_label.values())
+        by_label[f"{model.name} ({same_name + 1})" if same_name else model.name] = model
+    return by_label
 
 
-def unfitted(model: str | Model, threads: int | None) -> Model:
+def unfitted_copy(model: str | Model, threads: int | None) -> Model:
     if isinstance(model, str):
         return create(model, threads=threads)
     if not isinstance(model, Model):

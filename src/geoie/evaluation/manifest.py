@@ -1,4 +1,4 @@
-"""The record from which an evaluation repeats."""
+"""The manifest that is saved with results, so that an evaluation can be repeated."""
 
 import hashlib
 import platform
@@ -20,20 +20,24 @@ _PACKAGES = ("geoie", "numpy", "scipy", "numba", "polars", "implicit", "lightgbm
 Record = TypeVar("Record", bound=BaseModel)
 
 
-class Entrant(BaseModel):
+class ModelSpec(BaseModel):
+    """A model's name and settings, from which `geoie.create` rebuilds it."""
+
     model: str
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, model: Model) -> "Entrant":
+    def of(cls, model: Model) -> "ModelSpec":
         return cls(model=model.name, settings=model.settings.model_dump(mode="json"))
 
 
 class Manifest(BaseModel):
-    data: str
+    """Everything that determines an evaluation's results."""
+
+    data: str  # the digest of the visits
     protocol: Protocol
     seeds: list[int]
-    models: dict[str, Entrant]
+    models: dict[str, ModelSpec]
     lists: dict[str, str]  # a hash of each set of lists from another tool
     versions: dict[str, str]
 
@@ -49,7 +53,7 @@ class Manifest(BaseModel):
             data=task.digest,
             protocol=task.protocol,
             seeds=list(seeds),
-            models={label: Entrant.of(model) for label, model in models.items()},
+            models={label: ModelSpec.of(model) for label, model in models.items()},
             lists={
                 label: hashlib.sha256(run.lists.tobytes()).hexdigest()
                 for label, run in lists.items()
@@ -66,8 +70,8 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
 
-def read_record(path: str | PathLike[str], kind: type[Record], source: str) -> Record:
-    """A JSON file that the command `source` wrote."""
+def read_json(path: str | PathLike[str], kind: type[Record], source: str) -> Record:
+    """Read and validate a JSON file. `source` is the command that writes such files."""
     try:
         return kind.model_validate_json(Path(path).expanduser().read_bytes())
     except OSError as error:

@@ -1,4 +1,7 @@
-"""What is measured of one set of lists: a row a scored user, holding rows of the catalogue."""
+"""Ranking metrics of one set of recommendation lists.
+
+`lists` is always an array of shape (scored users, list length) that holds rows of the catalogue.
+"""
 
 import numpy as np
 import polars as pl
@@ -14,13 +17,13 @@ LIST_LENGTH = max(CUTOFFS)
 MAIN_CUTOFF = 10
 MAIN_METRIC = f"ndcg@{MAIN_CUTOFF}"
 METRICS = tuple(f"{name}@{k}" for name in ("precision", "recall", "ndcg") for k in CUTOFFS)
-# Each slice's lower end.
+# The lower bound of each slice.
 HISTORY_SLICES = {"1-4 POIs": 1, "5-19 POIs": 5, "20-49 POIs": 20, "50+ POIs": 50}
 DISTANCE_SLICES = {"under 2 km": 0, "2-10 km": 2, "10-100 km": 10, "100+ km": 100}
 
 
 def accuracy(lists: np.ndarray, truth: Histories) -> dict[str, np.ndarray]:
-    """Each user's value of each of `METRICS`. Every user must have a relevant POI."""
+    """Return each user's value of each of `METRICS`. Every user must have a relevant POI."""
     hit, relevant = hits(lists, truth), truth.lengths
     values = {}
     for k in CUTOFFS:
@@ -31,40 +34,44 @@ def accuracy(lists: np.ndarray, truth: Histories) -> dict[str, np.ndarray]:
     return values
 
 
-def reach(lists: np.ndarray, task: Task) -> dict[str, float]:
-    """How much of the catalogue the lists use, and how far they lean towards popular POIs."""
+def beyond_accuracy(lists: np.ndarray, task: Task) -> dict[str, float]:
+    """Return the catalogue coverage and the popularity bias of the top 10s.
+
+    The bias is the mean number of visitors of the listed POIs, divided by that of the targets.
+    """
     listed = lists[:, :MAIN_CUTOFF]
     listed, visitors = listed[listed != NO_POI], task.visitors
     return {
         "coverage": float(np.isin(task.training_pois, listed).mean()),
-        # Against where people really went; a target unseen in training counts as one visitor.
+        # A target that is unseen in training counts as having one visitor.
         "popularity_bias": float(
             visitors[listed].sum() / max(len(listed), 1) / visitors[task.truth.pois].clip(1).mean()
         ),
     }
 
 
-def slices(task: Task) -> dict[tuple[str, str], np.ndarray]:
-    """For each kind of slice and each of its slices, which targets fall in it."""
+def slice_masks(task: Task) -> dict[tuple[str, str], np.ndarray]:
+    """Return a mask over the targets for each (kind of slice, slice) that has any."""
     kinds = {
         "history": (HISTORY_SLICES, task.history.lengths[task.truth.rows]),
         "distance": (DISTANCE_SLICES, _km_from_usual_area(task)),
     }
     masks: dict[tuple[str, str], np.ndarray] = {}
-    for kind, (ends, values) in kinds.items():
-        places = np.digitize(values, list(ends.values())) - 1
-        masks |= {(kind, name): places == place for place, name in enumerate(ends)}
+    for kind, (bounds, values) in kinds.items():
+        bins = np.digitize(values, list(bounds.values())) - 1
+        masks |= {(kind, name): bins == index for index, name in enumerate(bounds)}
     return {key: mask for key, mask in masks.items() if mask.any()}
 
 
 def _km_from_usual_area(task: Task) -> np.ndarray:
-    """From each target to its user's visited POI nearest the median of their visited POIs.
+    """Return the distance from each target to its user's usual area.
 
-    The median alone may fall between two cities, where the user has never been.
+    That area is the visited POI nearest to the median of the user's POIs. The median itself may lie
+    between two cities, where the user has never been.
     """
     points, rows = task.catalogue.points, task.history.rows
     visited = points[task.history.pois]
     medians = pl.DataFrame(visited, orient="row").group_by(row=pl.Series(rows)).median()
-    gaps = np.linalg.norm(visited - medians.sort("row").drop("row").to_numpy()[rows], axis=1)
-    usual = visited[np.lexsort((gaps, rows))[task.history.starts[:-1]]]
+    distances = np.linalg.norm(visited - medians.sort("row").drop("row").to_numpy()[rows], axis=1)
+    usual = visited[np.lexsort((distances, rows))[task.history.starts[:-1]]]
     return distance_km(points[task.truth.pois], usual[task.truth.rows])

@@ -1,48 +1,69 @@
-"""The results of an evaluation, as tables."""
+"""The results of an evaluation, as tables and as text."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geoie.errors import GeoIEError
-from geoie.evaluation import formats
+from geoie.evaluation import formats, metrics
+from geoie.evaluation.formats import grid, number, with_margin
 from geoie.evaluation.manifest import Manifest
-from geoie.evaluation.metrics import (
-    MAIN_CUTOFF,
-    MAIN_METRIC,
-    METRICS,
-    accuracy,
-    reach,
-    slices,
-)
+from geoie.evaluation.metrics import CUTOFFS, MAIN_CUTOFF, MAIN_METRIC, METRICS, accuracy
 from geoie.evaluation.runs import Run
-from geoie.evaluation.significance import margin, paired_tests
+from geoie.evaluation.significance import LEVEL, margin, paired_tests
 from geoie.evaluation.task import Task
+from geoie.storage.exports import write_tables
+
+_SLICE_TITLES = {"history": "history length", "distance": "distance from the usual area"}
 
 
 class Evaluation:
-    """Printing it shows the main tables. None of them holds a user's id or visits.
+    """The results of `geoie.evaluate`. Printing it shows the main tables.
 
-    A user's value is their mean over the seeds; intervals and tests are over users.
+    A user's value of a metric is their mean over the seeds, and confidence intervals and tests
+    treat the users as the sample. No table holds a user's id or visits.
+
+    Attributes:
+        task: The split on which the models were scored.
+        runs: The lists and timings of each model, by label, with one run for each seed.
+        manifest: What is needed to repeat the evaluation.
+
+    Example:
+        >>> results = geoie.evaluate(visits, ["geoie", "popular"])
+        >>> results.table.select("model", "ndcg@10", "ndcg@10_margin")
+        >>> results.save("run.json")
     """
 
     def __init__(self, task: Task, runs: Mapping[str, Sequence[Run]], manifest: Manifest) -> None:
         self.task, self.runs, self.manifest = task, runs, manifest
 
     def __repr__(self) -> str:
-        return formats.as_text(self)
+        parts = [self.task.describe(), "Means with 95% intervals\n" + grid(self.summary())]
+        if len(self.runs) > 1:
+            title = f"Paired t-tests of {MAIN_METRIC} at {LEVEL:.0%}, Holm-corrected over all pairs"
+            parts.append(f"{title}\n{grid(self._tests_of_best())}")
+        for name in ("precision", "recall", "ndcg"):
+            columns = [pl.col(f"{name}@{k}").alias(f"@{k}") for k in CUTOFFS]
+            parts.append(grid(self.table.select(pl.col("model").alias(name), *columns)))
+        slices = self.slices.with_columns(slice=pl.format("{} ({})", "slice", "users"))
+        for by, title in _SLICE_TITLES.items():
+            table = slices.filter(by=by).pivot("slice", index="model", values=MAIN_METRIC)
+            parts.append(f"{MAIN_METRIC} by {title} (users)\n{grid(table)}")
+        return "\n\n".join(parts)
 
     @property
     def counts(self) -> dict[str, int]:
+        """The numbers of visits, users and targets that were used or left out."""
         return self.task.counts
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        """A row a model and metric: the mean, its 95% margin, and the deviation over seeds."""
+        """One row for each model and metric: the mean, its 95% margin and its sd over seeds."""
         rows = []
         for label, runs in self.runs.items():
             by_seed = [accuracy(run.lists, self.task.truth) for run in runs]
@@ -55,7 +76,7 @@ class Evaluation:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        """A row a model, best first: every metric and its margin, reach, and seconds."""
+        """One row for each model, best first, with all metrics, margins and timings."""
         measured = self.metrics.rows_by_key(["model", "metric"], unique=True)
         rows = []
         for label, runs in self.runs.items():
@@ -64,7 +85,7 @@ class Evaluation:
                 row[metric], row[f"{metric}_margin"], _ = measured[label, metric]
             row[f"{MAIN_METRIC}_seed_sd"] = measured[label, MAIN_METRIC][2]
             by_seed = [
-                reach(run.lists, self.task)
+                metrics.beyond_accuracy(run.lists, self.task)
                 | {"fit_seconds": run.fit_seconds, "score_seconds": run.score_seconds}
                 for run in runs
             ]
@@ -74,9 +95,9 @@ class Evaluation:
 
     @cached_property
     def slices(self) -> pl.DataFrame:
-        """nDCG and recall on only the targets of each slice, over the users who have any."""
+        """nDCG and recall on the targets of each slice, over the users who have such targets."""
         names, rows = (MAIN_METRIC, f"recall@{MAIN_CUTOFF}"), []
-        for (kind, name), targets in slices(self.task).items():
+        for (kind, name), targets in metrics.slice_masks(self.task).items():
             truth = self.task.truth.where(targets)
             users = np.flatnonzero(truth.lengths)
             truth = truth.take(users)
@@ -87,7 +108,16 @@ class Evaluation:
         return pl.DataFrame(rows, ["model", "by", "slice", "users", *names], orient="row")
 
     def tests(self, metric: str = MAIN_METRIC, among: Iterable[str] | None = None) -> pl.DataFrame:
-        """Paired tests of every two models, the better one first, corrected for their number."""
+        """Run a paired t-test between every two models, with Holm's correction.
+
+        Args:
+            metric: The metric to compare, such as "recall@20".
+            among: The labels of the models to compare. The default is all of them.
+
+        Returns:
+            One row for each pair, with the better model first: model, against, difference,
+            margin, p, p_holm and significant.
+        """
         if metric not in METRICS:
             raise GeoIEError(f"Unknown metric {metric!r}. The metrics are: {', '.join(METRICS)}.")
         return paired_tests(
@@ -99,7 +129,25 @@ class Evaluation:
             }
         )
 
+    def summary(self, seconds: bool = True) -> pl.DataFrame:
+        """Return the main columns of `table` as formatted text, with or without the timings."""
+        rows = []
+        for row in self.table.iter_rows(named=True):
+            cells = {"model": row["model"]}
+            for metric in (MAIN_METRIC, f"precision@{MAIN_CUTOFF}", f"recall@{MAIN_CUTOFF}"):
+                cells[metric] = with_margin(row[metric], row[f"{metric}_margin"])
+            if any(len(runs) > 1 for runs in self.runs.values()):
+                cells["seed sd"] = number(row[f"{MAIN_METRIC}_seed_sd"], ".4f")
+            cells["coverage"] = number(row["coverage"], ".1%")
+            cells["pop. bias"] = number(row["popularity_bias"], ".2f")
+            if seconds:
+                cells["fit s"] = number(row["fit_seconds"], ".1f")
+                cells["score s"] = number(row["score_seconds"], ".1f")
+            rows.append(cells)
+        return pl.DataFrame(rows)
+
     def to_dict(self) -> dict[str, Any]:
+        """Return what `save` writes to a .json file."""
         return {
             "manifest": self.manifest.model_dump(mode="json"),
             "counts": self.counts,
@@ -109,5 +157,19 @@ class Evaluation:
         }
 
     def save(self, path: str | PathLike[str]) -> None:
-        """As .json (everything, with the manifest), or the table as .csv or .tex."""
-        formats.save(self, path)
+        """Write everything as .json, `table` as .csv, or the summary as .tex, by the suffix."""
+        target, suffix = formats.check_output(path), Path(path).suffix.lower()
+        if suffix == ".csv":
+            write_tables([self.table], target)
+        elif suffix == ".tex":
+            comment = f"data sha256 {self.task.digest}, {self.task.protocol.split} split"
+            formats.write_text(target, formats.as_latex(self.summary(), comment))
+        else:
+            formats.write_text(target, formats.as_json(self.to_dict()))
+
+    def _tests_of_best(self) -> pl.DataFrame:
+        tests = self.tests().filter(model=self.table["model"][0])
+        return tests.select("model", "against", "difference").with_columns(
+            p=pl.Series([f"{p:.2g}" for p in tests["p_holm"]]),
+            significant=pl.Series(["yes" if each else "no" for each in tests["significant"]]),
+        )

@@ -1,4 +1,4 @@
-"""The unit of work in evaluating, tuning and the study: fit one model and list for every user."""
+"""The unit of work in evaluation and tuning: fit one model and recommend for every user."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,41 +15,46 @@ from geoie.evaluation.task import Task
 from geoie.recommending.model import Model
 from geoie.runtime.progress import progress
 
-# Like the built-in `map`: results in order. The function holds the data and each job is small.
-# Both can be pickled, so it may run them in other processes.
+# A function like the built-in `map`, which returns results in order. Its arguments can be pickled,
+# so it may run the jobs in other processes. The mapped function holds the data; each job is small.
 JobMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    lists: np.ndarray  # a row a scored user: rows of the task's catalogue, padded with NO_POI
+    """The lists of one fitted model or one other tool, with timings and diagnostics."""
+
+    lists: np.ndarray  # (scored users, LIST_LENGTH) rows of the catalogue, padded with NO_POI
     fit_seconds: float | None = None
     score_seconds: float | None = None
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-def fit_and_list(
-    task: Task, model: Model, probe: Callable[[Model], dict[str, Any]] | None = None
+def fit_and_recommend(
+    task: Task, model: Model, diagnose: Callable[[Model], dict[str, Any]] | None = None
 ) -> Run:
-    """Fits a copy of `model`. `probe` reads facts off it, as the fitted copy is not kept."""
+    """Fit a copy of `model` on the task's training visits, and recommend for its scored users.
+
+    The fitted model is not kept, so `diagnose` may extract values from it for `Run.facts`.
+    """
     start = perf_counter()
     model = model.clone().fit(task.training)
     fitted = perf_counter()
     pois = model.answer(Query.parse(users=task.users.to_list(), k=LIST_LENGTH)).top.pois
     listed = perf_counter()
     lists = np.where(pois == NO_POI, NO_POI, task.training_pois[pois])
-    return Run(lists, fitted - start, listed - fitted, probe(model) if probe else {})
+    return Run(lists, fitted - start, listed - fitted, diagnose(model) if diagnose else {})
 
 
 def with_settings(model: Model, changes: Mapping[str, Any]) -> Model:
-    """As `Model.clone`, for a user's changes, which may name only settings."""
+    """Return a copy with changed settings. Unlike `clone`, it refuses `seed` and `threads`."""
     settings = model.settings_type.parse({**model.settings.model_dump(), **changes}, model.name)
     return model.clone(**settings.model_dump())
 
 
 def check_can_fit(model: Model, task: Task) -> None:
-    """Called for all models first, so that the last does not fail after the others have run."""
+    """Raise an error if the model cannot use these visits, before any model is fitted."""
     if model.needs_times and task.training.time is None:
         raise GeoIEError(f"The model {model.name} needs times, and these visits have none.")
 
@@ -57,7 +62,7 @@ def check_can_fit(model: Model, task: Task) -> None:
 def run_jobs(
     work: Callable[[Model], Result], models: Sequence[Model], map_jobs: JobMap, description: str
 ) -> Iterable[Result]:
-    """The results in order, each as soon as it is ready, under a progress bar."""
+    """Yield `work(model)` for each model in order, under a progress bar."""
     with progress(description, len(models)) as advance:
         for result in map_jobs(work, models):
             advance(1)

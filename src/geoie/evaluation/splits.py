@@ -1,5 +1,6 @@
-"""Which visits train a model, which tune it and which test it."""
+"""Filter visits, and split them into training, validation and test parts."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
@@ -11,16 +12,19 @@ from geoie.data.histories import pair_keys
 from geoie.data.visits import TEST, TRAIN, VALIDATION, Visits
 from geoie.errors import GeoIEError, describe
 
+Split = Literal["auto", "published", "time", "date", "random"]
+DEFAULT_SHARE = 0.15
+
 
 class Protocol(BaseModel):
-    """How visits are filtered and split. docs/evaluation.md explains each field."""
+    """How visits are filtered and split. `geoie.evaluate` documents each field."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    split: Literal["auto", "published", "time", "date", "random"] = "auto"
+    split: Split = "auto"
     date: datetime | None = None
-    validation_share: float = Field(0.15, gt=0, lt=1)
-    test_share: float = Field(0.15, gt=0, lt=1)
+    validation_share: float = Field(DEFAULT_SHARE, gt=0, lt=1)
+    test_share: float = Field(DEFAULT_SHARE, gt=0, lt=1)
     min_pois: int = Field(0, ge=0)
     min_visitors: int = Field(0, ge=0)
     split_seed: int = Field(0, ge=0)
@@ -35,6 +39,7 @@ class Protocol(BaseModel):
 
     @classmethod
     def parse(cls, **keywords: Any) -> Self:
+        """Validate the fields, and raise a `GeoIEError` if any is wrong."""
         try:
             return cls(**keywords)
         except ValidationError as error:
@@ -42,8 +47,13 @@ class Protocol(BaseModel):
             hint = " Write a date as 2024-10-01 or 2024-10-01T12:00+02:00." if bad_date else ""
             raise GeoIEError(f"Bad protocol: {describe(error)}.{hint}") from None
 
-    def settled(self, visits: Visits) -> Self:
-        """With `auto` replaced by the split that suits these visits."""
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """Build a protocol from the `locals()` of a function that has a keyword for each field."""
+        return cls.parse(**{name: arguments[name] for name in cls.model_fields})
+
+    def resolve(self, visits: Visits) -> Self:
+        """Replace the split `auto` with the one that suits these visits, and check that it fits."""
         if not isinstance(visits, Visits):
             raise GeoIEError("Visits must come from geoie.read: pass geoie.read(source).")
         split = self.split
@@ -61,8 +71,8 @@ class Protocol(BaseModel):
 
 
 def split_visits(visits: Visits, protocol: Protocol) -> Visits:
-    """The visits that pass the filters, each marked with its `slice_rows`."""
-    protocol = protocol.settled(visits)
+    """Return the visits that pass the filters, with `Visits.part` set."""
+    protocol = protocol.resolve(visits)
     visits = dense_core(visits, protocol.min_pois, protocol.min_visitors)
     if not len(visits):
         raise GeoIEError("No visits pass the filters. Lower min_pois or min_visitors.")
@@ -71,15 +81,19 @@ def split_visits(visits: Visits, protocol: Protocol) -> Visits:
     elif protocol.split == "published":
         part = _published(visits, protocol)
     else:
-        places = _places(visits, protocol.split == "time", protocol.split_seed)
-        # Rounded, or 1 - 0.15 - 0.15 would not be the 0.7 that 7/10 is.
+        fractions = _rank_fractions(visits, protocol.split == "time", protocol.split_seed)
+        # Without rounding, 1 - 0.15 - 0.15 would differ from 7/10 in floating point.
         cuts = np.round(1 - np.cumsum([protocol.test_share, protocol.validation_share])[::-1], 12)
-        part = np.searchsorted(cuts, places, side="right")
+        part = np.searchsorted(cuts, fractions, side="right")
     return replace(visits, part=part.astype(np.int8))
 
 
 def dense_core(visits: Visits, min_pois: int, min_visitors: int) -> Visits:
-    """Drops users with few distinct POIs and POIs with few visitors, until all that remain pass."""
+    """Apply k-core filtering to the users and POIs.
+
+    Users with fewer than `min_pois` distinct POIs and POIs with fewer than `min_visitors` visitors
+    are dropped, repeatedly, until all that remain pass.
+    """
     if max(min_pois, min_visitors) <= 1:
         return visits
     user, poi = visits.histories.rows, visits.histories.pois
@@ -93,18 +107,22 @@ def dense_core(visits: Visits, min_pois: int, min_visitors: int) -> Visits:
     return visits.where(np.isin(visits.user, user) & np.isin(visits.poi, poi)).compact()
 
 
-def _places(visits: Visits, by_time: bool, seed: int) -> np.ndarray:
-    """The share of its user's visits that come before each visit."""
+def _rank_fractions(visits: Visits, by_time: bool, seed: int) -> np.ndarray:
+    """Return for each visit the fraction of its user's history that precedes it, in [0, 1).
+
+    The order is that of time if `by_time` is set and there are times, and random otherwise.
+    """
     rng = np.random.default_rng(seed)
     if by_time and visits.time is not None:
-        # Chance, and not the POI's id, orders the visits of one instant.
-        return _shares_before(visits.user, rng.random(len(visits)), visits.time)
-    # All of a user's visits to one POI go together, or each held-out one might be a revisit.
+        # Visits at the same instant are ordered at random, so that POI ids have no effect.
+        return _fraction_before(visits.user, rng.random(len(visits)), visits.time)
+    # A user's visits to one POI stay together, or the held-out ones would be revisits.
     pairs, pair = np.unique(pair_keys(visits.user, visits.poi), return_inverse=True)
-    return _shares_before(pairs >> 32, rng.random(len(pairs)))[pair]
+    return _fraction_before(pairs >> 32, rng.random(len(pairs)))[pair]
 
 
-def _shares_before(sorted_users: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+def _fraction_before(sorted_users: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """Rank each user's rows by `keys`, the last key first, and divide by their number."""
     lengths = np.bincount(sorted_users)
     before = np.empty(len(sorted_users))
     before[np.lexsort((*keys, sorted_users))] = np.arange(len(sorted_users))
@@ -112,6 +130,7 @@ def _shares_before(sorted_users: np.ndarray, *keys: np.ndarray) -> np.ndarray:
 
 
 def _by_date(visits: Visits, protocol: Protocol) -> np.ndarray:
+    """Return each visit's part when all users are split at the same two dates."""
     assert visits.time is not None
     if protocol.date is None:
         test_start = _start_of_last(visits.time, protocol.test_share)
@@ -134,12 +153,12 @@ def _start_of_last(times: np.ndarray, share: float) -> int:
 
 
 def _published(visits: Visits, protocol: Protocol) -> np.ndarray:
-    """The published parts. Where they hold no validation visits, training gives up some."""
+    """Return the published parts. If they have no validation part, take one from training."""
     assert visits.part is not None
     part, training = visits.part.copy(), visits.part != TEST
     if not (part == VALIDATION).any():
-        places = _places(visits.where(training), True, protocol.split_seed)
-        held = places >= 1 - _validation_share_of_rest(protocol)
+        fractions = _rank_fractions(visits.where(training), True, protocol.split_seed)
+        held = fractions >= 1 - _validation_share_of_rest(protocol)
         part[training] = np.where(held, VALIDATION, TRAIN)
     return part
 

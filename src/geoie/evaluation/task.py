@@ -1,4 +1,4 @@
-"""One examination: the visits that a model may see, and the first visits that it should foresee."""
+"""An evaluation task: the visits that a model trains on, and the new POIs it should predict."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,13 +15,25 @@ from geoie.evaluation.splits import Protocol, split_visits
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
-    """`users`, `history` and `truth` have a row for each user who is scored."""
+    """The training data and the ground truth of one split.
+
+    Attributes:
+        protocol: The filters and the split.
+        digest: The digest of the visits before they were filtered and split.
+        training: The visits to fit on. They are compacted, so no held-out id reaches a model.
+        catalogue: Every POI, in training or not. `history`, `truth` and lists index this.
+        training_pois: The row in `catalogue` of each POI of `training`.
+        users: The ids of the scored users.
+        history: The training POIs of each scored user.
+        truth: The targets of each scored user: the held-out POIs that are new to them.
+        counts: The numbers of visits, users and targets that were used or left out.
+    """
 
     protocol: Protocol
-    digest: str  # of the visits before they were filtered and split
-    training: Visits  # compact, so that not even an id from the held-out part reaches a model
-    catalogue: Catalogue  # every POI, in training or not: the numbers in history, truth and lists
-    training_pois: np.ndarray  # the row in `catalogue` of each POI of `training`
+    digest: str
+    training: Visits
+    catalogue: Catalogue
+    training_pois: np.ndarray
     users: pl.Series
     history: Histories
     truth: Histories
@@ -29,8 +41,8 @@ class Task:
 
     @classmethod
     def of(cls, visits: Visits, protocol: Protocol, part: int = TEST) -> Self:
-        """Trains on all that comes before `slice_rows`, and leaves out all that comes after."""
-        protocol = protocol.settled(visits)
+        """Build the task that scores on `part`, trains on earlier parts and ignores later ones."""
+        protocol = protocol.resolve(visits)
         marked = split_visits(visits, protocol)
         assert marked.part is not None
         known = marked.where(marked.part < part)
@@ -71,7 +83,7 @@ class Task:
 
     @property
     def visitors(self) -> np.ndarray:
-        """Each POI's distinct visitors in training."""
+        """The number of distinct training visitors of each POI in `catalogue`."""
         visitors = np.zeros(len(self.catalogue), np.int64)
         visitors[self.training_pois] = self.training.histories.visitors(len(self.training_pois))
         return visitors

@@ -1,1 +1,1 @@
-"""Tuning, and the paper's experiments with their report."""
+"""Hyperparameter tuning, and the experiments of the GeoIE paper with their report."""

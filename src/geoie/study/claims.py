@@ -1,4 +1,4 @@
-"""A verdict on each of the paper's claims, by rules that the report states."""
+"""Judge each claim of the paper against a study's results, by the criteria in `CRITERIA`."""
 
 import math
 import re
@@ -12,15 +12,15 @@ from geoie.evaluation.metrics import MAIN_METRIC
 from geoie.study import plan
 from geoie.study.experiment import Study
 
-HELD, FAILED, UNSETTLED, UNTESTED = "held", "failed", "not shown", "not tested"
+HELD, FAILED, NOT_SHOWN, NOT_TESTED = "held", "failed", "not shown", "not tested"
 CONVERGED = 0.95
-ENOUGH_POIS = 5
-RULES = (
+MIN_POIS = 5
+CRITERIA = (
     f"A claim that some models beat others has {HELD} if each difference in {MAIN_METRIC} is "
     f"significant (paired t-tests, Holm-corrected, 5%), has {FAILED} if any is significant the "
-    f"other way, and otherwise is {UNSETTLED}. Convergence counts the passes to {CONVERGED:.0%} of "
+    f"other way, and otherwise is {NOT_SHOWN}. Convergence counts the passes to {CONVERGED:.0%} of "
     "the higher of the two best held-out scores, which both runs must reach. Influence is the "
-    f"mean norm of g over a category of {ENOUGH_POIS} or more POIs; transport categories are known "
+    f"mean norm of g over a category of {MIN_POIS} or more POIs; transport categories are known "
     "by their English names."
 )
 _TRANSPORT = re.compile(
@@ -36,38 +36,42 @@ class Verdict(NamedTuple):
 
 
 def verdicts(study: Study) -> pl.DataFrame:
-    rows = [row for recipe in study.present(plan.RECIPES) for row in _of_recipe(study, recipe)]
-    # The paper finds the last two rivals in either order.
-    order = [pair for pair in combinations(plan.RIVALS, 2) if pair != plan.RIVALS[-2:]]
+    """Return one row for each claim and model, with the verdict and its evidence."""
+    rows = [row for base in study.fitted(plan.GEOIE_MODELS) for row in _claims_about(study, base)]
+    # The paper finds the last two baselines in either order.
+    order = [pair for pair in combinations(plan.BASELINES, 2) if pair != plan.BASELINES[-2:]]
     rows.append(Verdict("The order of the five", "rivals", *_beats(study, order)))
     return pl.DataFrame(rows, Verdict._fields, orient="row")
 
 
-def _of_recipe(study: Study, recipe: str) -> Iterator[Verdict]:
-    exp = plan.label(recipe, "exp")
-    contests = {
+def _claims_about(study: Study, base: str) -> Iterator[Verdict]:
+    """Judge the claims about one of the two GeoIE models."""
+    exp = plan.label(base, "exp")
+    comparisons = {
         "EXP is the best decay": [
-            (exp, plan.label(recipe, decay)) for decay in plan.DECAYS if decay != "exp"
+            (exp, plan.label(base, decay)) for decay in plan.DECAYS if decay != "exp"
         ],
-        "GeoIE beats all five": [(recipe, rival) for rival in plan.RIVALS],
-        "POI-specific influence beats f alone": [(recipe, plan.label(recipe, plan.F_ALONE))],
-        "Asymmetry helps": [(recipe, plan.label(recipe, plan.SYMMETRIC))],
+        "GeoIE beats all five": [(base, other) for other in plan.BASELINES],
+        "POI-specific influence beats f alone": [(base, plan.label(base, plan.F_ALONE))],
+        "Asymmetry helps": [(base, plan.label(base, plan.SYMMETRIC))],
     }
-    for claim, pairs in contests.items():
-        yield Verdict(claim, recipe, *_beats(study, pairs))
-    yield Verdict("Joint learning converges faster than PL-PRE", recipe, *_faster(study, recipe))
-    yield Verdict("Transport hubs have the most influence", recipe, *_hubs(study, recipe))
+    for claim, pairs in comparisons.items():
+        yield Verdict(claim, base, *_beats(study, pairs))
+    yield Verdict(
+        "Joint learning converges faster than PL-PRE", base, *_converges_faster(study, base)
+    )
+    yield Verdict("Transport hubs have the most influence", base, *_transport_leads(study, base))
 
 
 def _beats(study: Study, claimed: Sequence[tuple[str, str]]) -> tuple[str, str]:
-    """Whether the first of each pair beats the second, among the models that ran."""
-    pairs = {pair for pair in claimed if len(study.present(pair)) == 2}
+    """Return the verdict and evidence on the claim that each pair's first model is the better."""
+    pairs = {pair for pair in claimed if len(study.fitted(pair)) == 2}
     if not pairs:
-        return UNTESTED, "the models were not fitted"
+        return NOT_TESTED, "the models were not fitted"
     labels = sorted({label for pair in pairs for label in pair})
     tests = study.evaluation.tests(among=labels).filter("significant")
     wins = set(tests.select("model", "against").iter_rows())
-    verdict = HELD if pairs <= wins else UNSETTLED
+    verdict = HELD if pairs <= wins else NOT_SHOWN
     if any((second, first) in wins for first, second in pairs):
         verdict = FAILED
     ranked = study.evaluation.table.filter(pl.col("model").is_in(labels))
@@ -79,27 +83,28 @@ def _beats(study: Study, claimed: Sequence[tuple[str, str]]) -> tuple[str, str]:
     return verdict, evidence + (f" (without {', '.join(absent)})" if absent else "")
 
 
-def _faster(study: Study, recipe: str) -> tuple[str, str]:
-    labels = study.present(plan.label(recipe, decay) for decay in ("pl", "pl-pre"))
+def _converges_faster(study: Study, base: str) -> tuple[str, str]:
+    """Judge whether a learned power law (PL) converges in fewer passes than a fixed one."""
+    labels = study.fitted(plan.label(base, decay) for decay in ("pl", "pl-pre"))
     curves = [study.facts(label)["curve"] for label in labels]
     if len(curves) < 2 or not all(curves):
-        return UNTESTED, "there are no held-out curves"
-    # The higher, or a run that learns nothing would be the first to converge.
+        return NOT_TESTED, "there are no held-out curves"
+    # Both runs share one goal. Otherwise a run that learns nothing would converge first.
     goal = CONVERGED * max(map(max, curves))
     joint, fixed = (
         next((done for done, score in enumerate(curve, 1) if score >= goal), math.inf)
         for curve in curves
     )
     verdict = HELD if joint < fixed else FAILED
-    if joint == fixed or math.inf in (joint, fixed):  # ending lower is not being slower
-        verdict = UNSETTLED
+    if joint == fixed or math.inf in (joint, fixed):  # a lower final score says nothing of speed
+        verdict = NOT_SHOWN
     passes = f"pl {joint}, pl-pre {fixed}".replace("inf", "never")
     return verdict, f"passes to a held-out nDCG of {goal:.4f}: {passes}"
 
 
-def ranked_categories(study: Study, recipe: str) -> list[dict]:
-    """The categories with enough POIs to judge, the most influential first."""
-    categories = [row for row in study.facts(recipe)["categories"] if row["pois"] >= ENOUGH_POIS]
+def ranked_categories(study: Study, base: str) -> list[dict]:
+    """Return the categories that have enough POIs to judge, the most influential first."""
+    categories = [row for row in study.facts(base)["categories"] if row["pois"] >= MIN_POIS]
     return sorted(categories, key=lambda row: -row["influence"])
 
 
@@ -107,10 +112,11 @@ def is_transport(category: str) -> bool:
     return _TRANSPORT.search(category) is not None
 
 
-def _hubs(study: Study, recipe: str) -> tuple[str, str]:
-    names = [row["category"] for row in ranked_categories(study, recipe)]
+def _transport_leads(study: Study, base: str) -> tuple[str, str]:
+    """Judge whether the most influential category is one of transport."""
+    names = [row["category"] for row in ranked_categories(study, base)]
     hubs = [f"{name} {rank}" for rank, name in enumerate(names, 1) if is_transport(name)]
     if not hubs:
-        return UNTESTED, "no category is one of transport" if names else "there are no categories"
+        return NOT_TESTED, "no category is one of transport" if names else "there are no categories"
     verdict = HELD if is_transport(names[0]) else FAILED
     return verdict, f"{names[0]} is first of {len(names)}; ranks of transport: {', '.join(hubs)}"

@@ -1,4 +1,4 @@
-"""The paper's figures and those that it lacks, drawn from a study."""
+"""Draw the paper's figures, and two more, from a study."""
 
 import io
 import warnings
@@ -35,31 +35,31 @@ _WIDTH = 10
 _LONGEST_NAME = 28
 
 
-class Plate(NamedTuple):
+class RenderedFigure(NamedTuple):
     name: str
     caption: str
     image: bytes
 
 
-def plates(study: Study, form: str = "svg") -> Iterator[Plate]:
-    """Each figure for which the study has the data."""
+def render_figures(study: Study, format: str = "svg") -> Iterator[RenderedFigure]:
+    """Render each figure for which the study has the data."""
     for name, (draw, caption) in _FIGURES.items():
         with _style():
             if (figure := draw(study)) is None:
                 continue
             image = io.BytesIO()
-            figure.savefig(image, format=form, metadata={"Date": None})
-        yield Plate(name, caption, image.getvalue())
+            figure.savefig(image, format=format, metadata={"Date": None})
+        yield RenderedFigure(name, caption, image.getvalue())
 
 
 def _influence_by_distance(study: Study) -> Figure | None:
-    if not (recipes := study.present(plan.RECIPES)):
+    if not (bases := study.fitted(plan.GEOIE_MODELS)):
         return None
-    figure, (panels,) = _grid(1, 1 + len(recipes), 4.2)
-    contents = [("Observed", recipes[0], "observed")]
-    contents += [(f"Learned by {recipe}", recipe, "learned") for recipe in recipes]
-    for axes, (title, recipe, key) in zip(panels, contents, strict=True):
-        profiles = study.facts(recipe)["profiles"]
+    figure, (panels,) = _grid(1, 1 + len(bases), 4.2)
+    contents = [("Observed", bases[0], "observed")]
+    contents += [(f"Learned by {base}", base, "learned") for base in bases]
+    for axes, (title, base, key) in zip(panels, contents, strict=True):
+        profiles = study.facts(base)["profiles"]
         for profile in profiles:
             axes.plot(profile["km"], profile[key], marker=".", linewidth=1)
         axes.set(title=title, xlabel="distance, up to (km)", xscale="log", ylabel="mean influence")
@@ -73,29 +73,29 @@ def _influence_by_distance(study: Study) -> Figure | None:
 
 def _decays(study: Study) -> Figure | None:
     groups = {
-        recipe: {decay.upper(): plan.label(recipe, decay) for decay in plan.DECAYS}
-        for recipe in _varied(study)
+        base: {decay.upper(): plan.label(base, decay) for decay in plan.DECAYS}
+        for base in _fitted_with(study)
     }
     return _precision_and_recall(study, groups) if groups else None
 
 
-def _rivals(study: Study) -> Figure | None:
-    labels = study.present([*plan.RECIPES, *plan.RIVALS, "popular"])
+def _baselines(study: Study) -> Figure | None:
+    labels = study.fitted([*plan.GEOIE_MODELS, *plan.BASELINES, "popular"])
     return _precision_and_recall(study, {"": {each: each for each in labels}}) if labels else None
 
 
 def _precision_and_recall(study: Study, groups: Mapping[str, Mapping[str, str]]) -> Figure:
-    """A row of two panels for each group, which maps the legend's names to labels."""
+    """Draw a row of two bar charts for each group, which maps legend names to model labels."""
     figure, rows = _grid(len(groups), 2, 3.2 if len(groups) > 1 else 3.8)
     for panels, (title, labels) in zip(rows, groups.items(), strict=True):
         for axes, metric in zip(panels, ("precision", "recall"), strict=True):
             width = 0.84 / len(labels)
-            for place, (name, label) in enumerate(labels.items()):
+            for index, (name, label) in enumerate(labels.items()):
                 means, margins = np.array(
                     [_score(study, label, f"{metric}@{k}") for k in CUTOFFS]
                 ).T
-                places = np.arange(len(CUTOFFS)) + (place - (len(labels) - 1) / 2) * width
-                axes.bar(places, means, width, yerr=margins, label=name, error_kw={"lw": 0.5})
+                x = np.arange(len(CUTOFFS)) + (index - (len(labels) - 1) / 2) * width
+                axes.bar(x, means, width, yerr=margins, label=name, error_kw={"lw": 0.5})
             axes.set(title=title, xlabel="n", ylabel=f"{metric}@n")
             axes.set_ylim(bottom=0)
             axes.set_xticks(range(len(CUTOFFS)), map(str, CUTOFFS))
@@ -104,12 +104,12 @@ def _precision_and_recall(study: Study, groups: Mapping[str, Mapping[str, str]])
 
 
 def _categories(study: Study) -> Figure | None:
-    recipes = [each for each in study.present(plan.RECIPES) if ranked_categories(study, each)]
-    if not recipes:
+    bases = [each for each in study.fitted(plan.GEOIE_MODELS) if ranked_categories(study, each)]
+    if not bases:
         return None
-    figure, (panels,) = _grid(1, len(recipes), 6)
-    for axes, recipe in zip(panels, recipes, strict=True):
-        ranked = ranked_categories(study, recipe)
+    figure, (panels,) = _grid(1, len(bases), 6)
+    for axes, base in zip(panels, bases, strict=True):
+        ranked = ranked_categories(study, base)
         hubs = [rank for rank, row in enumerate(ranked) if is_transport(row["category"])][:6]
         shown = [rank for rank in range(len(ranked)) if not 10 <= rank < len(ranked) - 4]
         shown = sorted({*shown, *hubs})
@@ -122,44 +122,44 @@ def _categories(study: Study) -> Figure | None:
         axes.set_yticks(range(len(shown)), names)
         for tick, rank in zip(axes.get_yticklabels(), shown, strict=True):
             tick.set_fontweight("bold" if rank in hubs else "normal")
-        axes.set(title=recipe, xlabel="mean norm, over the largest", ylim=(len(shown) - 0.4, -0.6))
+        axes.set(title=base, xlabel="mean norm, over the largest", ylim=(len(shown) - 0.4, -0.6))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
 def _ablations(study: Study) -> Figure | None:
-    if not (recipes := _varied(study, plan.F_ALONE)):
+    if not (bases := _fitted_with(study, plan.F_ALONE)):
         return None
-    figure, (panels,) = _grid(1, len(recipes), 2.6, sharex=True)
-    for axes, recipe in zip(panels, recipes, strict=True):
-        labels = [recipe, *study.present(plan.label(recipe, name) for name in plan.ABLATIONS)]
+    figure, (panels,) = _grid(1, len(bases), 2.6, sharex=True)
+    for axes, base in zip(panels, bases, strict=True):
+        labels = [base, *study.fitted(plan.label(base, name) for name in plan.ABLATIONS)]
         means, margins = np.array([_score(study, label, MAIN_METRIC) for label in labels]).T
         names = ["whole model", *(label.rpartition(": ")[2] for label in labels[1:])]
         bars = axes.barh(names, means, xerr=margins, color=["C0"] + ["C5"] * (len(labels) - 1))
         axes.bar_label(bars, fmt="%.4f", padding=3, fontsize=8)
-        axes.set(title=recipe, xlabel=MAIN_METRIC, xmargin=0.15)
+        axes.set(title=base, xlabel=MAIN_METRIC, xmargin=0.15)
         axes.invert_yaxis()
     return figure
 
 
 def _convergence(study: Study) -> Figure | None:
-    recipes = [each for each in _varied(study) if study.facts(plan.label(each, "pl"))["curve"]]
-    if not recipes:
+    bases = [each for each in _fitted_with(study) if study.facts(plan.label(each, "pl"))["curve"]]
+    if not bases:
         return None
-    figure, (panels,) = _grid(1, len(recipes), 3.2)
-    for axes, recipe in zip(panels, recipes, strict=True):
+    figure, (panels,) = _grid(1, len(bases), 3.2)
+    for axes, base in zip(panels, bases, strict=True):
         for decay, dashes in zip(plan.DECAYS, ("-", "-", ":", "--"), strict=True):
-            curve = study.facts(plan.label(recipe, decay))["curve"]
+            curve = study.facts(plan.label(base, decay))["curve"]
             axes.plot(range(1, len(curve) + 1), curve, dashes, label=decay.upper())
-        axes.set(title=recipe, xlabel="pass", ylabel="held-out nDCG")
+        axes.set(title=base, xlabel="pass", ylabel="held-out nDCG")
         axes.locator_params("x", integer=True)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
 
-def _varied(study: Study, change: str = "exp") -> list[str]:
-    """The recipes that were also fitted with this change."""
-    return [recipe for recipe in plan.RECIPES if study.present([plan.label(recipe, change)])]
+def _fitted_with(study: Study, change: str = "exp") -> list[str]:
+    """Return the GeoIE models that were also fitted with this change."""
+    return [base for base in plan.GEOIE_MODELS if study.fitted([plan.label(base, change)])]
 
 
 def _score(study: Study, label: str, metric: str) -> tuple[float, float]:
@@ -194,7 +194,10 @@ _FIGURES: dict[str, tuple[Callable[[Study], Figure | None], str]] = {
         "at each distance, and the influence y on such a POI that the model learned.",
     ),
     "decays": (_decays, "The paper's Figures 2 and 3. The four decays, with 95% intervals."),
-    "rivals": (_rivals, "The paper's Figures 4 and 5. GeoIE and its rivals, with 95% intervals."),
+    "rivals": (
+        _baselines,
+        "The paper's Figures 4 and 5. GeoIE and its rivals, with 95% intervals.",
+    ),
     "categories": (
         _categories,
         "The paper's Figure 6. The norms of g and h for the most and least influential categories, "

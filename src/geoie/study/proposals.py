@@ -1,7 +1,7 @@
-"""Which settings to try next, by Optuna's TPE sampler.
+"""Propose the next settings to try, with Optuna's TPE sampler.
 
-Optuna keeps no state here: each call rebuilds it from the trials so far, so that a resumed search
-proposes what an unbroken one would have.
+Each call rebuilds Optuna's state from the trials so far, so that a resumed search proposes the same
+settings as an uninterrupted one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from optuna.distributions import (
 from geoie.core.settings import Range, SearchSpace
 
 RANDOM_TRIALS = 5
-_DRAWS_FOR_A_NEW_ONE = 50
+_MAX_DRAWS = 50
 
 
 def propose(
@@ -30,7 +30,11 @@ def propose(
     count: int,
     seed: int,
 ) -> list[dict[str, Any]]:
-    """Up to `count` untried changes to `start`; none once a small space is used up."""
+    """Return up to `count` untried changes to the settings `start`.
+
+    `history` holds each earlier trial's changes and score. The first proposal of a search changes
+    nothing, and the result is empty once a small search space is exhausted.
+    """
     distributions = {key: _distribution(values) for key, values in space.items()}
     proposals: list[dict[str, Any]] = [] if history else [{}]
     first = {key: start[key] for key in space}
@@ -46,7 +50,7 @@ def propose(
                         params=first | changes, distributions=distributions, value=score or 0.0
                     )
                 )
-        for _ in range(count * _DRAWS_FOR_A_NEW_ONE):
+        for _ in range(count * _MAX_DRAWS):
             if len(proposals) == count:
                 break
             drawn = study.ask(distributions).params
@@ -67,7 +71,7 @@ def _distribution(values: Range | tuple[Any, ...]) -> BaseDistribution:
 
 
 def _rounded(value: Any, values: Range | tuple[Any, ...]) -> Any:
-    """To three figures, which a person can type after --set."""
+    """Round a float to three significant digits, so that it is easy to type after --set."""
     if isinstance(values, Range) and isinstance(value, float):
         return min(max(float(f"{value:.3g}"), values.low), values.high)
     return value

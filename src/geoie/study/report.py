@@ -1,4 +1,4 @@
-"""A study as one self-contained HTML page, with its figures and results beside it."""
+"""Write a study as one self-contained HTML page, with its figures and results beside it."""
 
 from base64 import b64encode
 from html import escape
@@ -11,7 +11,7 @@ from geoie.errors import GeoIEError, require_extra
 from geoie.evaluation import formats
 from geoie.evaluation.metrics import MAIN_METRIC
 from geoie.runtime.files import check_writable
-from geoie.study.claims import RULES, verdicts
+from geoie.study.claims import CRITERIA, verdicts
 from geoie.study.experiment import Study
 from geoie.study.tuning import describe_changes
 
@@ -42,7 +42,7 @@ this library's training.</p>
 
 
 def check_report(path: str | PathLike[str]) -> Path:
-    """Call before the study, so that its work is not lost to a missing package or folder."""
+    """Check that a report can be written, so that a long study does not fail at its end."""
     require_extra("study", "matplotlib")
     if Path(path).suffix.lower() != ".html":
         raise GeoIEError(f"Cannot write the report {path}: end its name in .html.")
@@ -50,25 +50,25 @@ def check_report(path: str | PathLike[str]) -> Path:
 
 
 def write_report(study: Study, path: str | PathLike[str]) -> Path:
-    """Returns the folder beside the page that holds each figure as SVG, and results.json."""
+    """Write the page, and return the folder beside it with the SVG figures and results.json."""
     page = check_report(path)
-    from geoie.study.figures import plates
+    from geoie.study.figures import render_figures
 
     folder = page.with_name(f"{page.stem}-files")
     folder.mkdir(exist_ok=True)
     evaluation = study.evaluation
     parts = [_HEAD, _paragraph(evaluation.task.describe()), _paragraph(_budget(study))]
     parts += [_paragraph(f"Left out: {name}, as {why}.") for name, why in study.skipped.items()]
-    parts += ["<h2>The paper's claims</h2>", _table(verdicts(study)), _paragraph(RULES)]
+    parts += ["<h2>The paper's claims</h2>", _table(verdicts(study)), _paragraph(CRITERIA)]
     parts.append("<h2>Figures</h2>")
-    for name, caption, image in plates(study):
+    for name, caption, image in render_figures(study):
         formats.write_text(folder / f"{name}.svg", image.decode())
         source = "data:image/svg+xml;base64," + b64encode(image).decode()
         parts.append(
             f'<figure><img alt="{name}" src="{source}">'
             f"<figcaption>{escape(caption)}</figcaption></figure>"
         )
-    parts += ["<h2>All models</h2>", _table(formats.summary(evaluation))]
+    parts += ["<h2>All models</h2>", _table(evaluation.summary())]
     if study.tunings:
         parts += ["<h2>Tuning</h2>", _table(tuning_table(study))]
     manifest = escape(evaluation.manifest.model_dump_json(indent=1))
@@ -99,7 +99,7 @@ def _budget(study: Study) -> str:
     return (
         f"Every model had {study.trials} trials, the first being its defaults. The best by "
         f"{MAIN_METRIC} on validation visits was fitted again with those visits included. Decays "
-        f"and ablations keep their recipe's other settings. {seeds}"
+        f"and ablations keep their model's other settings. {seeds}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Finished runs on disk, so that an interrupted study resumes where it stopped."""
+"""A cache of finished runs, so that an interrupted study resumes where it stopped."""
 
 import hashlib
 import json
@@ -10,14 +10,18 @@ from zipfile import BadZipFile
 import numpy as np
 
 from geoie.evaluation import Task
-from geoie.evaluation.manifest import Entrant
+from geoie.evaluation.manifest import ModelSpec
 from geoie.evaluation.runs import Run
 from geoie.recommending.model import Model
 from geoie.runtime.files import atomic
 
 
 class RunStore:
-    """A run is found by all that decides it. Without a folder, runs are kept in memory alone."""
+    """Maps a model to its run on one task. Without a folder, runs are kept only in memory.
+
+    The key covers the package version, the data, the protocol, and the model's seed and settings. A
+    run on disk is loaded by the `in` test.
+    """
 
     def __init__(self, task: Task, folder: Path | None) -> None:
         self._folder = folder
@@ -25,7 +29,7 @@ class RunStore:
         self._runs: dict[str, Run] = {}
 
     def key(self, model: Model) -> str:
-        content = f"{self._context} {model.seed} {Entrant.of(model).model_dump_json()}"
+        content = f"{self._context} {model.seed} {ModelSpec.of(model).model_dump_json()}"
         return f"{model.name}-{hashlib.sha256(content.encode()).hexdigest()[:16]}"
 
     def __getitem__(self, model: Model) -> Run:

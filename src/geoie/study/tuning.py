@@ -1,7 +1,8 @@
-"""`tune`: a search of a model's settings on validation visits."""
+"""Search a model's hyperparameters on validation visits."""
 
 import logging
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import partial
 from os import PathLike
 from time import perf_counter
@@ -13,11 +14,12 @@ from geoie.core.metrics import mean_ndcg
 from geoie.data.visits import VALIDATION, Visits
 from geoie.errors import GeoIEError, require_extra
 from geoie.evaluation import JobMap, Protocol, Task
-from geoie.evaluation.comparing import unfitted
+from geoie.evaluation.comparing import unfitted_copy
 from geoie.evaluation.formats import write_text
-from geoie.evaluation.manifest import Entrant, read_record
+from geoie.evaluation.manifest import ModelSpec, read_json
 from geoie.evaluation.metrics import MAIN_CUTOFF, MAIN_METRIC
-from geoie.evaluation.runs import check_can_fit, fit_and_list, with_settings
+from geoie.evaluation.runs import check_can_fit, fit_and_recommend, with_settings
+from geoie.evaluation.splits import DEFAULT_SHARE, Split
 from geoie.models import create
 from geoie.recommending.model import Model
 from geoie.runtime.files import check_writable
@@ -27,24 +29,26 @@ DEFAULT_TRIALS = 20
 
 
 class Trial(BaseModel):
+    """One set of settings that was tried, with its validation nDCG@10 or its error."""
+
     changes: dict[str, Any]  # to the settings that the search started from
     score: float | None = None
     error: str | None = None
 
 
 class Tuning(BaseModel):
-    """The trials so far. The first is the starting settings, unchanged."""
+    """A search and its trials so far. The first trial uses the starting settings."""
 
-    start: Entrant
+    start: ModelSpec
     searched: list[str]
     seed: int
-    data: str
+    data: str  # the digest of the visits
     protocol: Protocol
     trials: list[Trial] = []
 
     @property
     def best(self) -> Trial:
-        """The earliest of the highest scores."""
+        """The trial with the highest score, or the earliest of several."""
         if not (scored := [trial for trial in self.trials if trial.score is not None]):
             cause = f" The first failed: {self.trials[0].error}" if self.trials else ""
             raise GeoIEError(f"No trial of {self.start.model} has finished.{cause}")
@@ -52,10 +56,11 @@ class Tuning(BaseModel):
 
     @property
     def settings(self) -> dict[str, Any]:
+        """All settings of the best trial."""
         return self.start.settings | self.best.changes
 
     def create(self, **changes: Any) -> Model:
-        """An unfitted model with the best settings. The keywords are those of `geoie.create`."""
+        """Create an unfitted model with the best settings. Keywords go to `geoie.create`."""
         return create(self.start.model, **self.settings | changes)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -63,7 +68,7 @@ class Tuning(BaseModel):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Tuning":
-        return read_record(path, cls, "geoie tune")
+        return read_json(path, cls, "geoie tune")
 
 
 def tune(
@@ -77,20 +82,45 @@ def tune(
     threads: int | None = None,
     batch: int = 1,
     map_jobs: JobMap = map,
-    **protocol: Any,
+    split: Split = "auto",
+    date: datetime | str | None = None,
+    validation_share: float = DEFAULT_SHARE,
+    test_share: float = DEFAULT_SHARE,
+    min_pois: int = 0,
+    min_visitors: int = 0,
+    split_seed: int = 0,
 ) -> Tuning:
-    """Search the model's declared space for the best nDCG@10 on the validation visits.
+    """Search a model's settings for the best nDCG@10 on the validation visits.
 
-    It ends at `trials` in all (20 if neither budget is given), or starts no more after `seconds`.
-    `fixed` settings are held out of the search. Each trial is saved to `path`, from which a later
-    call resumes. `batch` trials at a time go to `map_jobs`. The other keywords are `Protocol`'s.
+    The search covers the `search_space` of the model's settings. It never sees the test visits.
+
+    Args:
+        visits: The result of `geoie.read`.
+        model: A model's name, or a `Model` whose settings are the starting point.
+        trials: The total number of trials, counting resumed ones. The default is 20, unless
+            `seconds` is given.
+        seconds: Start no new trial after this much time.
+        fixed: Settings that are held at these values instead of being searched.
+        path: A JSON file that is saved after each trial, and from which a later call resumes.
+        threads: The number of threads for each fit. The default is all cores.
+        batch: The number of trials that are proposed together and passed to `map_jobs`.
+        map_jobs: A replacement for the built-in `map` that runs the trials, as on a cluster.
+        split, date, validation_share, test_share, min_pois, min_visitors, split_seed: How the
+            visits are filtered and split, as in `geoie.evaluate`.
+
+    Returns:
+        The trials, with the best settings.
+
+    Example:
+        >>> tuning = geoie.tune(visits, "rp3beta", trials=20, path="best.json")
+        >>> model = tuning.create().fit(visits)
     """
     if batch < 1 or any(budget is not None and not budget > 0 for budget in (trials, seconds)):
         raise GeoIEError("trials, seconds and batch must be above 0.")
-    start = with_settings(unfitted(model, threads), fixed or {})
+    start = with_settings(unfitted_copy(model, threads), fixed or {})
     if not any(key not in (fixed or {}) for key in start.settings_type.search_space):
         raise GeoIEError(f"The model {start.name} has no settings left to search. Train it as is.")
-    task = Task.of(visits, Protocol.parse(**protocol), VALIDATION)
+    task = Task.of(visits, Protocol.from_arguments(locals()), VALIDATION)
     trials = DEFAULT_TRIALS if trials is None and seconds is None else trials
     return search(task, start, fixed or (), trials, seconds, path, batch, map_jobs)
 
@@ -105,7 +135,7 @@ def search(
     batch: int,
     map_jobs: JobMap,
 ) -> Tuning:
-    """`tune` on a validation task that several searches may share."""
+    """Run the search of `tune` on a validation task, which several searches may share."""
     require_extra("study", "optuna")
     from geoie.study.proposals import propose
 
@@ -114,7 +144,7 @@ def search(
         key: each for key, each in start.settings_type.search_space.items() if key not in fixed
     }
     tuning = Tuning(
-        start=Entrant.of(start),
+        start=ModelSpec.of(start),
         searched=list(space),
         seed=start.seed,
         data=task.digest,
@@ -124,17 +154,14 @@ def search(
         tuning = _resumed(tuning, path)
     began, resumed = perf_counter(), len(tuning.trials)
     while trials is None or len(tuning.trials) < trials:
-        if (
-            seconds is not None
-            and len(tuning.trials) > resumed
-            and perf_counter() - began > seconds
-        ):
+        out_of_time = seconds is not None and perf_counter() - began > seconds
+        if out_of_time and len(tuning.trials) > resumed:
             break
         count = batch if trials is None else min(batch, trials - len(tuning.trials))
         history = [(trial.changes, trial.score) for trial in tuning.trials]
         if not (proposals := propose(space, tuning.start.settings, history, count, start.seed)):
             break
-        for trial in map_jobs(partial(_try, task, start), proposals):
+        for trial in map_jobs(partial(_run_trial, task, start), proposals):
             tuning.trials.append(trial)
             if path is not None:
                 tuning.save(path)
@@ -149,15 +176,16 @@ def describe_changes(changes: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in changes.items()) or "starting settings"
 
 
-def _try(task: Task, start: Model, changes: dict[str, Any]) -> Trial:
+def _run_trial(task: Task, start: Model, changes: dict[str, Any]) -> Trial:
     try:
-        lists = fit_and_list(task, start.clone(**changes)).lists
+        lists = fit_and_recommend(task, start.clone(**changes)).lists
     except GeoIEError as error:  # such as settings that diverge; the search goes on
         return Trial(changes=changes, error=str(error))
     return Trial(changes=changes, score=mean_ndcg(lists[:, :MAIN_CUTOFF], task.truth))
 
 
 def _resumed(fresh: Tuning, path: str | PathLike[str]) -> Tuning:
+    """Load a saved search, after checking that it is the same search as `fresh`."""
     saved = Tuning.load(path)
     aspects = {
         "start": "another model or other settings",

@@ -1,4 +1,4 @@
-"""Lists that another tool made: a table of user, poi, and rank or score."""
+"""Read recommendation lists that another tool made: a table of user, poi, and rank or score."""
 
 import logging
 from os import PathLike
@@ -19,8 +19,12 @@ ListSource = str | PathLike[str] | pl.DataFrame
 
 
 def read_lists(source: ListSource, task: Task, label: str) -> Run:
-    """A scored user without a list scores 0. An unknown or visited POI wastes its place."""
-    table = _placed(source if isinstance(source, pl.DataFrame) else _open(source), label)
+    """Convert another tool's lists to a `Run` over the task's scored users.
+
+    A user without a list scores 0. An unknown or already visited POI keeps its position in the list
+    and counts as a miss.
+    """
+    table = _with_positions(source if isinstance(source, pl.DataFrame) else _open(source), label)
     table = table.join(task.users.to_frame("user").with_row_index("row"), on="user")
     table = table.join(task.catalogue.ids.to_frame().with_row_index("number"), "poi", how="left")
     if table["number"].null_count() == table.height:
@@ -29,13 +33,13 @@ def read_lists(source: ListSource, task: Task, label: str) -> Run:
         )
     lists = np.full((len(task.users), LIST_LENGTH), NO_POI, np.int32)
     pois = table["number"].cast(pl.Int32).fill_null(NO_POI)
-    lists[table["row"].to_numpy(), table["place"].to_numpy()] = pois.to_numpy()
-    oddities = {
+    lists[table["row"].to_numpy(), table["position"].to_numpy()] = pois.to_numpy()
+    problems = {
         "scored users have no list": len(task.users) - table["row"].n_unique(),
         "entries are unknown POIs": table["number"].null_count(),
         "entries were already visited": int(hits(lists, task.history).sum()),
     }
-    if notes := [f"{count:,} {what}" for what, count in oddities.items() if count]:
+    if notes := [f"{count:,} {what}" for what, count in problems.items() if count]:
         log.warning("In the lists %r, %s. They count as misses.", label, "; ".join(notes))
     return Run(lists)
 
@@ -57,8 +61,8 @@ def _open(source: str | PathLike[str]) -> pl.DataFrame:
         ) from None
 
 
-def _placed(table: pl.DataFrame, label: str) -> pl.DataFrame:
-    """Each entry's place from 0: by rank if there is one, else by score, else by row."""
+def _with_positions(table: pl.DataFrame, label: str) -> pl.DataFrame:
+    """Add each entry's position in its list, from 0: by rank, else by score, else by row."""
     if not {"user", "poi"} <= set(table.columns):
         raise GeoIEError(f"The lists {label!r} need the columns user, poi and rank (or score).")
     if "rank" in table:
@@ -73,7 +77,7 @@ def _placed(table: pl.DataFrame, label: str) -> pl.DataFrame:
     for column in ("poi", "order") if "rank" in table else ("poi",):
         if entries.select("user", column).is_duplicated().any():
             raise GeoIEError(f"In {label!r} a user's list repeats a POI or a rank. Give each once.")
-    # Equal scores fall in a seeded order, since a file's own may hint at the answers.
+    # Ties are broken at random, because the file's own order may leak the answers.
     shuffled = entries.sort("user", "poi").sample(fraction=1, shuffle=True, seed=0)
-    placed = shuffled.with_columns(place=pl.col("order").rank("ordinal").over("user") - 1)
-    return placed.filter(pl.col("place") < LIST_LENGTH)
+    ranked = shuffled.with_columns(position=pl.col("order").rank("ordinal").over("user") - 1)
+    return ranked.filter(pl.col("position") < LIST_LENGTH)
