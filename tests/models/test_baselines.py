@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import geoie
 from geoie.models.baselines.common.least_squares import LeastSquares
-from geoie.models.baselines.common.sparse import Rows
+from geoie.models.baselines.common.sparse import Csr
 
 
 @pytest.fixture(autouse=True)
@@ -121,5 +121,5 @@ def test_least_squares_with_more_or_fewer_entries_than_factors(factors, size, de
     rng = np.random.default_rng(seed)
     fixed, targets = rng.normal(size=(size, factors)), rng.normal(size=(5, size))
     extra = rng.uniform(0, 30, (5, size)) * (rng.random((5, size)) < density)
-    found = LeastSquares(fixed, 0.1).solve(Rows.of(csr_array(extra)), (1 + extra) * targets @ fixed)
+    found = LeastSquares(fixed, 0.1).solve(Csr.of(csr_array(extra)), (1 + extra) * targets @ fixed)
     assert_allclose(found, best_rows(fixed, 1 + extra, targets, 0.1), atol=1e-8)

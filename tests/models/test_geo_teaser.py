@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import geoie
 from geoie.geo.sphere import chord_km
-from geoie.models.baselines.geo_teaser.drawing import Noise, Surroundings, draw_near
+from geoie.models.baselines.geo_teaser.sampling import AliasTable, NearbyIndex, draw_near
 from geoie.runtime.compiling import kernel
 from geoie.runtime.random import random_state
 
@@ -32,23 +32,23 @@ def test_agrees_with_the_formulas(local_times, penalty):
     model = geoie.create("geo-teaser", epochs=2, local_times=local_times, **settings).fit(visits)
 
     c, km, days = counts(visits), distances(visits), sequences(visits, local_times)
-    rng, noise = np.random.default_rng(0), Noise.of(c.sum(0))
+    rng, noise = np.random.default_rng(0), AliasTable.of(c.sum(0))
     p, q, t = (rng.uniform(0.5 / 4, 2 / 4, (size, 4)) for size in (*c.shape, 2))
     o = np.zeros(q.shape)
 
     def draw_noise(dice):
         poi = dice.below(len(q))
-        return poi if dice.uniform() < noise.chances[poi] else noise.aliases[poi]
+        return poi if dice.uniform() < noise.probabilities[poi] else noise.aliases[poi]
 
-    def predict_context(route, place, state, dice):
-        v, change, radius = q[route[place]] + t[state], np.zeros(4), 1 + dice.below(2)
-        for other, context in enumerate(route):
-            if 0 < abs(other - place) <= radius:
+    def predict_context(sequence, index, state, dice):
+        v, change, radius = q[sequence[index]] + t[state], np.zeros(4), 1 + dice.below(2)
+        for other, context in enumerate(sequence):
+            if 0 < abs(other - index) <= radius:
                 for x, label in [(context, 1), (draw_noise(dice), 0), (draw_noise(dice), 0)]:
                     g = 0.05 * (label - sigmoid(o[x] @ v))
                     change += g * o[x]
                     o[x] += g * v
-        q[route[place]] += change
+        q[sequence[index]] += change
         t[state] += change
 
     def rank(u, j, dice):
@@ -67,9 +67,9 @@ def test_agrees_with_the_formulas(local_times, penalty):
     for _ in range(2):
         order, seed = rng.permutation(len(days)), rng.integers(2**62)
         for day in order:
-            (user, state, route), dice = days[day], Dice(seed, day)
-            for place, poi in enumerate(route):
-                predict_context(route, place, state, dice)
+            (user, state, sequence), dice = days[day], Dice(seed, day)
+            for index, poi in enumerate(sequence):
+                predict_context(sequence, index, state, dice)
                 rank(user, poi, dice)
     assert {state for _, state, _ in days} == {0, 1}
     assert_allclose(scores(model), p @ q.T, atol=1e-4)
@@ -78,28 +78,28 @@ def test_agrees_with_the_formulas(local_times, penalty):
 @given(st.lists(st.integers(0, 50), min_size=1, max_size=30).filter(any))
 def test_noise_follows_the_totals(totals):
     totals = np.array(totals, float)
-    noise = Noise.of(totals)
-    kept = np.minimum(noise.chances, 1)
+    noise = AliasTable.of(totals)
+    kept = np.minimum(noise.probabilities, 1)
     drawn = (kept + np.bincount(noise.aliases, 1 - kept, len(kept))) / len(kept)
     assert_allclose(drawn, totals**0.75 / (totals**0.75).sum(), atol=1e-12)
 
 
 @kernel
-def near_draws(visited, surroundings, poi):
+def near_draws(visited, nearby, poi):
     state, drawn = random_state(0, 0), np.empty(20_000, np.int64)
-    for place in range(len(drawn)):
-        state, drawn[place] = draw_near(state, visited, surroundings, poi)
+    for index in range(len(drawn)):
+        state, drawn[index] = draw_near(state, visited, nearby, poi)
     return drawn
 
 
 @pytest.mark.parametrize("near_km", [2.5, 0.001])
-def test_near_rivals_are_drawn_evenly_or_else_from_anywhere(near_km):
+def test_near_negatives_are_drawn_evenly_or_else_from_anywhere(near_km):
     visits = town(pois=40)
     own = counts(visits)[0] > 0
     poi, visited = own.argmax(), np.flatnonzero(own).astype(np.int32)
-    surroundings = Surroundings.of(visits.catalogue.points, float(chord_km(near_km)))
+    nearby = NearbyIndex.of(visits.catalogue.points, float(chord_km(near_km)))
     near = ~own & (distances(visits)[poi] < near_km)
     assert near.any() == (near_km > 1)
     allowed = near if near.any() else ~own
-    shares = np.bincount(near_draws(visited, surroundings, poi), minlength=40) / 20_000
+    shares = np.bincount(near_draws(visited, nearby, poi), minlength=40) / 20_000
     assert_allclose(shares, allowed / allowed.sum(), atol=0.01)

@@ -25,8 +25,8 @@ def literal_influence(catalogue, cell_km, bandwidth_km, reach_km):
         columns = max(round(2 * bands * np.cos(np.radians(lat))), 1)
         centres += [(lat, (column + 0.5) * 360 / columns) for column in range(columns)]
     km = haversine(catalogue.lat[:, None], catalogue.lon[:, None], *np.array(centres).T)
-    felt = np.exp(-(km**2) / (2 * bandwidth_km**2)) * (km <= reach_km)
-    return felt[:, felt.any(0)]
+    y = np.exp(-(km**2) / (2 * bandwidth_km**2)) * (km <= reach_km)
+    return y[:, y.any(0)]
 
 
 @pytest.mark.parametrize("centre", [(48, 11), (0, 180), (-30, 0), (89, 0), (-89, 50)])
@@ -47,21 +47,21 @@ def least_squares(fixed, weights, targets, ridge):
     )
 
 
-def best_activity(felt, weight, goal, sparsity):
+def best_activity(y, weight, goal, sparsity):
     """Non-negative least squares. One heavy, distant equation stands for the linear penalty."""
     root, slight = np.sqrt(weight), 1e-4
-    design = np.vstack([root[:, None] * felt, np.full(felt.shape[1], slight)])
+    design = np.vstack([root[:, None] * y, np.full(y.shape[1], slight)])
     return nnls(design, np.append(root * goal, -sparsity / slight), maxiter=10_000)[0]
 
 
 def test_agrees_with_the_formulas(monkeypatch):
     # Kernels fix their constants when compiled, so the descent is repeated to reach the optimum.
-    def settle(users, pois, extra, ground, found):
+    def converge(users, pois, extra, index, found):
         for _ in range(150):
-            found = activity.fit_activity(users, pois, extra, ground, found)
+            found = activity.fit_activity(users, pois, extra, index, found)
         return found
 
-    monkeypatch.setattr("geoie.models.baselines.geomf.alternation.fit_activity", settle)
+    monkeypatch.setattr("geoie.models.baselines.geomf.alternation.fit_activity", converge)
     visits = town(spread=4)
     settings = {"factors": 3, "ridge": 2, "sparsity": 1.5, "confidence": 4, "cell_km": 300}
     model = geoie.create("geomf", rounds=2, sweeps=2, **settings).fit(visits)
@@ -92,12 +92,12 @@ def test_agrees_with_the_formulas(monkeypatch):
 def test_the_objective_never_rises(seed, factors, ridge, sparsity, epsilon, cell_km):
     visits = town(seed=seed)
     extra, visited = confidence(visits, epsilon), counts(visits) > 0
-    felt = influence(visits.catalogue, cell_km, 0.6 * cell_km, 2 * cell_km)
+    y = influence(visits.catalogue, cell_km, 0.6 * cell_km, 2 * cell_km)
     settings = GeoMFSettings(factors=factors, ridge=ridge, sparsity=sparsity, rounds=3, sweeps=2)
     objective = []
-    for p, q, x in alternate(csr_array(extra), felt, settings, seed):
+    for p, q, x in alternate(csr_array(extra), y, settings, seed):
         assert (x.data > 0).all()
-        errors = (1 + extra) * (visited - p @ q.T - (x @ felt.T).toarray()) ** 2
+        errors = (1 + extra) * (visited - p @ q.T - (x @ y.T).toarray()) ** 2
         penalty = ridge / 2 * ((p**2).sum() + (q**2).sum()) + sparsity * x.sum()
         objective.append(errors.sum() / 2 + penalty)
     assert len(objective) == 9

@@ -1,4 +1,4 @@
-"""The power law that distances between one person's POIs follow."""
+"""Fit a power law to the distances between the POIs that one user visits."""
 
 import logging
 
@@ -11,19 +11,22 @@ from geoie.runtime.compiling import kernel
 
 log = logging.getLogger("geoie")
 
-FINE_BINS_A_KM = 10
-CITY_KM, CITY_SHARE = 100, 0.95  # data is one city's if this share of its pairs are this close
+FINE_BINS_PER_KM = 10
+CITY_KM, CITY_SHARE = 100, 0.95  # the data is one city if this share of pairs is this close
 LONGEST_HISTORY = 2000
 RIDGE = 0.1
 FALLBACK_POWER = -1.0
 
 
 def fit_power_law(histories: Histories, points: np.ndarray, seed: int) -> tuple[float, float]:
-    """The power, and the width in km of the bins that it was fitted to."""
+    """Return the exponent, and the width in km of the histogram bins that it was fitted to.
+
+    The bins are 0.1 km wide for data from one city, and 1 km wide otherwise.
+    """
     fine = _count_pairs(*_sample(histories, seed), points)
-    city = fine[: CITY_KM * FINE_BINS_A_KM].sum() >= CITY_SHARE * fine.sum()
-    bin_km = 1 / FINE_BINS_A_KM if city else 1.0
-    power = _slope(fine if city else fine.reshape(-1, FINE_BINS_A_KM).sum(axis=1), bin_km)
+    city = fine[: CITY_KM * FINE_BINS_PER_KM].sum() >= CITY_SHARE * fine.sum()
+    bin_km = 1 / FINE_BINS_PER_KM if city else 1.0
+    power = _slope(fine if city else fine.reshape(-1, FINE_BINS_PER_KM).sum(axis=1), bin_km)
     if power >= 0:
         log.info("The visits show no fall with distance, so a power of -1 is assumed.")
         power = FALLBACK_POWER
@@ -31,28 +34,31 @@ def fit_power_law(histories: Histories, points: np.ndarray, seed: int) -> tuple[
 
 
 def _sample(histories: Histories, seed: int) -> tuple[Histories, np.ndarray]:
-    """Very long histories thinned, and how many pairs each remaining pair stands for."""
-    chances = np.minimum(LONGEST_HISTORY / np.maximum(histories.lengths, 1), 1)
+    """Subsample very long histories, and return the weight that each user's pairs then carry."""
+    rates = np.minimum(LONGEST_HISTORY / np.maximum(histories.lengths, 1), 1)
     draws = np.random.default_rng(seed).random(len(histories.pois))
-    return histories.where(draws < chances[histories.rows]), chances**-2
+    return histories.where(draws < rates[histories.rows]), rates**-2
 
 
 @kernel
 def _count_pairs(histories: Histories, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The pairs of one person's POIs, by distance in fine bins."""
+    """Return the weighted histogram of distances between each user's POIs, in 0.1 km bins.
+
+    `weights` has shape (users,), and `points` holds Cartesian positions in km, of shape (POIs, 3).
+    """
     diameter = 2 * EARTH_RADIUS_KM
-    counts = np.zeros((int(np.pi * EARTH_RADIUS_KM) + 1) * FINE_BINS_A_KM)
+    counts = np.zeros((int(np.pi * EARTH_RADIUS_KM) + 1) * FINE_BINS_PER_KM)
     for row in range(len(weights)):
         pois = histories.pois[histories.starts[row] : histories.starts[row + 1]]
         for second in range(len(pois)):
             for first in range(second):
                 sine = chord_between(points[pois[first]], points[pois[second]]) / diameter
-                counts[int(diameter * np.arcsin(min(sine, 1.0)) * FINE_BINS_A_KM)] += weights[row]
+                counts[int(diameter * np.arcsin(min(sine, 1.0)) * FINE_BINS_PER_KM)] += weights[row]
     return counts
 
 
 def _slope(counts: np.ndarray, bin_km: float) -> float:
-    """Of the ridge line through the bins' shares, on log scales; 0 with fewer than two bins."""
+    """Return the slope of a ridge regression on the log-log histogram, or 0 if it has none."""
     bins = np.flatnonzero(counts[1:]) + 1
     if len(bins) < 2:
         return 0.0

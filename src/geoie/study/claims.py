@@ -40,7 +40,7 @@ def verdicts(study: Study) -> pl.DataFrame:
     rows = [row for base in study.fitted(plan.GEOIE_MODELS) for row in _claims_about(study, base)]
     # The paper finds the last two baselines in either order.
     order = [pair for pair in combinations(plan.BASELINES, 2) if pair != plan.BASELINES[-2:]]
-    rows.append(Verdict("The order of the five", "rivals", *_beats(study, order)))
+    rows.append(Verdict("The order of the five", "baselines", *_beats(study, order)))
     return pl.DataFrame(rows, Verdict._fields, orient="row")
 
 

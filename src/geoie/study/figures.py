@@ -196,7 +196,7 @@ _FIGURES: dict[str, tuple[Callable[[Study], Figure | None], str]] = {
     "decays": (_decays, "The paper's Figures 2 and 3. The four decays, with 95% intervals."),
     "rivals": (
         _baselines,
-        "The paper's Figures 4 and 5. GeoIE and its rivals, with 95% intervals.",
+        "The paper's Figures 4 and 5. GeoIE and the baselines, with 95% intervals.",
     ),
     "categories": (
         _categories,

@@ -104,7 +104,7 @@ class RawRows:
         first = self.record(reason, rows, *shown)
         self._skipped[reason] = len(rows), first
         if self.options.strict:
-            raise GeoIEError(f"{first}: {reason}. Mend the row, or drop --strict to skip it.")
+            raise GeoIEError(f"{first}: {reason}. Fix the row, or drop --strict to skip it.")
 
     def record(self, reason: str, rows: np.ndarray, *shown: str) -> Example:
         """Add these rows to the report under `reason`, and return the first as an example."""

@@ -190,7 +190,7 @@ def _infer_date_order(dates: pl.Series, parsed: dict[str, pl.Series]) -> pl.Seri
         if theirs.any() and 10 * theirs.sum() > ours.sum():
             raise GeoIEError(
                 f"The dates {dates.filter(ours)[0]!r} and {dates.filter(theirs)[0]!r} order day "
-                f"and month differently. Mend the file, or skip one kind: {hint.lower()}"
+                f"and month differently. Fix the file, or skip one kind: {hint.lower()}"
             )
         if not ours.any() and (days != other).any():
             raise GeoIEError(

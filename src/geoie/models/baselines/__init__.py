@@ -1,1 +1,1 @@
-"""The rival methods of the GeoIE paper, and general-purpose recommenders."""
+"""The baselines of the GeoIE paper, and general-purpose recommenders."""

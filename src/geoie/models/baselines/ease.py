@@ -1,6 +1,7 @@
-"""EASE (Steck, 2019): each POI's column of visits, regressed on all the others.
+"""EASE (Steck, 2019) regresses each POI's column of the visit matrix R on all the others.
 
-With more POIs than users it inverts the users-by-users matrix instead, which gives the same scores.
+With more POIs than users, it inverts the users-by-users Gram matrix instead of the POIs-by-POIs
+one, which gives the same scores.
 """
 
 from functools import cached_property
@@ -18,12 +19,12 @@ from geoie.errors import GeoIEError
 from geoie.recommending.model import Arrays, Model
 from geoie.runtime.threads import parallel_map, slices
 
-BYTES_PER_ENTRY = 12  # a double to invert in, and a single to keep
+BYTES_PER_ENTRY = 12  # float64 for the inversion, and float32 for the result
 ROWS_AT_ONCE = 128
 
 
 class EaseSettings(Settings):
-    ridge: float = Field(150.0, ge=0.1, le=1e6, description="The penalty on the weights, λ")
+    ridge: float = Field(150.0, ge=0.1, le=1e6, description="The L2 penalty on the weights, λ")
     max_gb: float = Field(6.0, gt=0, description="Refuse data whose matrix needs more memory")
 
     search_space: ClassVar[SearchSpace] = {"ridge": Range(10.0, 1500.0, log=True)}
@@ -61,20 +62,20 @@ class Ease(Model):
         if "weights" in self.arrays:
             return visited @ self.arrays["weights"]
         diagonal = self.arrays["diagonal"]
-        scores = (self._visitors @ self._likeness(histories, visited).T).T / diagonal
+        scores = (self._visitors @ self._user_weights(histories, visited).T).T / diagonal
         scores[histories.rows, histories.pois] += 1 - 1 / diagonal[histories.pois]
         return scores
 
-    def _likeness(self, histories: Histories, visited: csr_array) -> np.ndarray:
-        """Each history as a mixture of the training users: r·Rᵀ·Z, with Z the inverse."""
+    def _user_weights(self, histories: Histories, visited: csr_array) -> np.ndarray:
+        """Express each history r as weights on the training users: r·Rᵀ·Z, for the inverse Z."""
         inverse, users = self.arrays["inverse"], histories.users
         changed = (users == NOBODY) | (abs(visited - self._visited[users]).sum(axis=1) > 0)
         # For a row of R itself, the product is a row of I - λ·Z.
-        likeness = inverse[users] * np.float32(-self.settings.ridge)
-        likeness[np.arange(histories.size), users] += 1
+        weights = inverse[users] * np.float32(-self.settings.ridge)
+        weights[np.arange(histories.size), users] += 1
         if changed.any():
-            likeness[changed] = (visited[changed] @ self._visitors) @ inverse
-        return likeness
+            weights[changed] = (visited[changed] @ self._visitors) @ inverse
+        return weights
 
     @cached_property
     def _visited(self) -> csr_array:
@@ -86,7 +87,7 @@ class Ease(Model):
 
 
 def _inverse_gram(matrix: csr_array, ridge: float) -> np.ndarray:
-    """(A·Aᵀ + ridge·I)⁻¹, in the memory of one such matrix."""
+    """Return (A·Aᵀ + ridge·I)⁻¹ for the matrix A, using the memory of only one such result."""
     side, transposed = matrix.shape[0], matrix.T.tocsr()
     gram, blocks = np.empty((side, side)), slices(side, ROWS_AT_ONCE)
 

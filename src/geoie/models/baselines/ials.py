@@ -12,17 +12,17 @@ from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.models.baselines.common.least_squares import LeastSquares
-from geoie.models.baselines.common.sparse import Rows
+from geoie.models.baselines.common.sparse import Csr
 from geoie.recommending.model import Arrays, Model
 from geoie.runtime.progress import progress
 from geoie.runtime.threads import thread_count
 
-VISITS_A_THREAD = 20_000  # with fewer, OpenMP's threads only wait for each other
+VISITS_PER_THREAD = 20_000  # with fewer, OpenMP's threads only wait for each other
 
 
 class IalsSettings(Settings):
-    factors: int = Field(128, ge=1, le=4096, description="The length of each vector, K")
-    ridge: float = Field(80.0, ge=1e-4, le=1e6, description="The penalty on the vectors, γ")
+    factors: int = Field(128, ge=1, le=4096, description="The number of latent factors, K")
+    ridge: float = Field(80.0, ge=1e-4, le=1e6, description="The L2 penalty on the factors, γ")
     alpha: float = Field(10.0, ge=0, le=1e4, description="The extra weight of a visited pair")
     confidence: Literal["constant", "log"] = Field(
         "constant", description="With 'log', alpha is multiplied by ln(1 + visits)"
@@ -38,7 +38,7 @@ class IalsSettings(Settings):
 
 
 class Ials(Model):
-    """A person's vector is solved from their history when they ask, so new people are served."""
+    """Stores only the POI factors. A user's are solved from their history at query time."""
 
     name = "ials"
     settings_type = IalsSettings
@@ -53,7 +53,7 @@ class Ials(Model):
             factors=self.settings.factors,
             regularization=self.settings.ridge,
             iterations=self.settings.sweeps,
-            num_threads=min(thread_count(), 1 + len(visits) // VISITS_A_THREAD),
+            num_threads=min(thread_count(), 1 + len(visits) // VISITS_PER_THREAD),
             random_state=self.seed,
         )
         weights = csr_matrix(self._extra_weights(visits.histories))
@@ -68,10 +68,11 @@ class Ials(Model):
     def score(self, histories: Histories) -> np.ndarray:
         pois, extra = self.arrays["pois"], self._extra_weights(histories)
         weights = histories.matrix(len(pois), (1 + extra.data).astype(np.float32))
-        people = self._solver.solve(Rows.of(extra), weights @ pois)
-        return people.astype(np.float32) @ pois.T
+        users = self._solver.solve(Csr.of(extra), weights @ pois)
+        return users.astype(np.float32) @ pois.T
 
     def _extra_weights(self, histories: Histories) -> csr_array:
+        """Return the confidence of each visited pair, less the weight 1 that every pair has."""
         extra = np.full(len(histories.pois), self.settings.alpha)
         if self.settings.confidence == "log":
             extra *= np.log1p(histories.counts)

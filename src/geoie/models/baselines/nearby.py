@@ -1,4 +1,4 @@
-"""Popularity, decayed by the distance from the places that a person has visited."""
+"""Score POIs by their popularity, decayed by their distance from the user's visited POIs."""
 
 from functools import cached_property
 from typing import ClassVar
@@ -17,7 +17,7 @@ from geoie.recommending.model import Arrays, Model
 class NearbySettings(Settings):
     popularity: float = Field(0.8, ge=0, le=4, description="The power of the visitor count, γ")
     steepness: float = Field(0.8, ge=0, le=4, description="The power of the decay, β")
-    scale_km: float = Field(0.1, ge=0.01, le=2e4, description="Where the decay sets in, d₀")
+    scale_km: float = Field(0.1, ge=0.01, le=2e4, description="The distance scale of the decay, d₀")
 
     search_space: ClassVar[SearchSpace] = {
         "popularity": Range(0.0, 1.5),
@@ -37,7 +37,7 @@ class Nearby(Model):
     def score(self, histories: Histories) -> np.ndarray:
         steepness, scale = self.settings.steepness, self.settings.scale_km
         decay = Decay(scale=scale**steepness, power=-steepness, shift=scale)
-        scores = self._sums.of_decay(histories, decay) * self._appeal
+        scores = self._sums.of_decay(histories, decay) * self._popularity
         scores /= histories.lengths[:, None].astype(np.float32)
         return scores
 
@@ -46,5 +46,5 @@ class Nearby(Model):
         return DistanceSums.of(self.world.catalogue)
 
     @cached_property
-    def _appeal(self) -> np.ndarray:
+    def _popularity(self) -> np.ndarray:
         return self.world.visitors**self.settings.popularity

@@ -1,4 +1,4 @@
-"""The POIs with the most distinct visitors."""
+"""Score POIs by their number of distinct visitors."""
 
 import numpy as np
 

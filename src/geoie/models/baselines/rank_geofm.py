@@ -1,7 +1,8 @@
-"""Rank-GeoFM (Li et al., 2015), without time: a ranking loss over taste and neighbourhood.
+"""Rank-GeoFM (Li et al., 2015), without time: factorisation with a WARP-style ranking loss.
 
-A user's row is [p, p′], their taste and their liking for surroundings. A POI's row is [q, e], its
-own vector and the weighted mean of its neighbours'. The score is the product of the two rows.
+A user's row is [p, p′]: their preference for a POI itself, and for its neighbourhood. A POI's row
+is [q, e]: its own vector, and the weighted mean of its neighbours' vectors. The score is the dot
+product of the two rows. Each half has K factors and is padded to the SIMD width.
 """
 
 from collections.abc import Iterator
@@ -20,8 +21,8 @@ from geoie.models.baselines.common.vectors import (
     add_difference,
     add_scaled,
     dot,
-    lay_out,
     logistic,
+    pad_rows,
     rescale,
 )
 from geoie.recommending.model import Arrays
@@ -34,17 +35,17 @@ POIS_AT_ONCE = 2048
 
 
 class RankGeoFMSettings(EpochSettings):
-    factors: int = Field(128, ge=1, le=4096, description="The length of each vector, K")
-    neighbours: int = Field(50, ge=1, le=2000, description="The POIs that surround each one, k")
+    factors: int = Field(128, ge=1, le=4096, description="The number of latent factors, K")
+    neighbours: int = Field(50, ge=1, le=2000, description="The number of nearest neighbours, k")
     weighting: Literal["floored", "shifted"] = Field(
         "floored", description="A neighbour weighs 1/max(d, 0.5 km), or 1/(0.5 km + d)"
     )
-    margin: float = Field(0.3, ge=0, description="By how much a visited POI should lead, ε")
-    radius: float = Field(1.0, gt=0, description="The greatest length of a vector, ρ")
-    geography: float = Field(0.5, ge=0, description="The share of that for surroundings, α")
-    learning_rate: float = Field(0.01, gt=0, description="η")
-    smooth: bool = Field(True, description="Scale each step by the slope of the logistic function")
-    max_draws: int = Field(100, ge=1, description="Skip a pair after this many draws in vain")
+    margin: float = Field(0.3, ge=0, description="The margin of the ranking loss, ε")
+    radius: float = Field(1.0, gt=0, description="The maximum norm of a vector, ρ")
+    geography: float = Field(0.5, ge=0, description="The neighbourhood's share of that norm, α")
+    learning_rate: float = Field(0.01, gt=0, description="The step size, η")
+    smooth: bool = Field(True, description="Scale each step by the logistic derivative")
+    max_draws: int = Field(100, ge=1, description="The most negatives to sample for one pair")
 
     search_space: ClassVar[SearchSpace] = {
         "neighbours": (10, 50, 150),
@@ -55,13 +56,13 @@ class RankGeoFMSettings(EpochSettings):
     }
 
 
-class Rules(NamedTuple):
+class Config(NamedTuple):
     margin: float
     radius: float
     geography: float
     learning_rate: float
     smooth: bool
-    rank_losses: np.ndarray  # Φ of the rank implied by a violator at the first draw, second, ...
+    rank_losses: np.ndarray  # the loss Φ of the rank implied by a violator at each draw
 
 
 class RankGeoFM(EpochModel):
@@ -72,13 +73,13 @@ class RankGeoFM(EpochModel):
     def train(self, visits: Visits) -> Iterator[Arrays]:
         settings, histories, count = self.settings, visits.histories, len(visits.catalogue)
         rng = np.random.default_rng(self.seed)
-        users = lay_out(*rng.normal(0, 0.01, (2, histories.size, settings.factors)))
+        users = pad_rows(*rng.normal(0, 0.01, (2, histories.size, settings.factors)))
         own = rng.normal(0, 0.01, (count, settings.factors))
-        pois = lay_out(own, np.zeros(own.shape))
+        pois = pad_rows(own, np.zeros(own.shape))
         nearest, weights = _neighbourhoods(visits.catalogue.points, settings)
         harmonic = np.cumsum(1 / np.arange(1, count))
         draws = np.arange(1, min(settings.max_draws, count - 1) + 1)
-        rules = Rules(
+        config = Config(
             settings.margin,
             settings.radius,
             settings.geography,
@@ -87,29 +88,29 @@ class RankGeoFM(EpochModel):
             harmonic[(count - 1) // draws - 1],
         )
 
-        def surround(rows: slice) -> None:
-            _surround(pois, rows.start, nearest[rows], weights[rows])
+        def refresh(rows: slice) -> None:
+            _average_neighbours(pois, rows.start, nearest[rows], weights[rows])
 
-        parallel_map(surround, slices(count, POIS_AT_ONCE))
-        owners = histories.rows
+        parallel_map(refresh, slices(count, POIS_AT_ONCE))
+        pair_users = histories.rows
         while True:
-            order = rng.permutation(len(owners))
-            _epoch(histories, owners, order, users, pois, rules, int(rng.integers(2**62)))
-            parallel_map(surround, slices(count, POIS_AT_ONCE))
+            order = rng.permutation(len(pair_users))
+            _epoch(histories, pair_users, order, users, pois, config, int(rng.integers(2**62)))
+            parallel_map(refresh, slices(count, POIS_AT_ONCE))
             yield {"users": users, "pois": pois}
 
 
 def _neighbourhoods(
     points: np.ndarray, settings: RankGeoFMSettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each POI's nearest others, and their weights W."""
+    """Return each POI's nearest other POIs and their weights W, both of shape (POIs, k)."""
     tree, count = KDTree(points), min(settings.neighbours, len(points) - 1)
     nearest = np.empty((len(points), count), np.int32)
     weights = np.empty(nearest.shape, np.float32)
 
     def fill(rows: slice) -> None:
         chords, found = tree.query(points[rows], count + 1)
-        # Among POIs on one spot, a POI may come anywhere in its own list, or not at all.
+        # Among POIs at one position, a POI may come anywhere in its own list, or not at all.
         other = found != np.arange(rows.start, rows.stop)[:, None]
         other[other.all(axis=1), -1] = False
         nearest[rows] = found[other].reshape(-1, count)
@@ -122,57 +123,72 @@ def _neighbourhoods(
 
 
 @kernel
-def _surround(pois: np.ndarray, first: int, nearest: np.ndarray, weights: np.ndarray) -> None:
+def _average_neighbours(
+    pois: np.ndarray, first: int, nearest: np.ndarray, weights: np.ndarray
+) -> None:
+    """Recompute the half e of a block of rows of `pois` (POIs, 2K), from the row `first` on.
+
+    `nearest` and `weights` have shape (block, k).
+    """
     width = pois.shape[1] // 2
     for row in range(len(nearest)):
         pois[first + row, width:] = 0
-        _gather(pois, nearest[row], weights[row], pois[first + row, width:])
+        _add_weighted(pois, nearest[row], weights[row], pois[first + row, width:])
 
 
 @subroutine
-def _gather(pois: np.ndarray, nearest: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
-    for place in range(len(nearest)):
-        add_scaled(total, weights[place], pois[nearest[place]])
+def _add_weighted(
+    pois: np.ndarray, nearest: np.ndarray, weights: np.ndarray, total: np.ndarray
+) -> None:
+    for index in range(len(nearest)):
+        add_scaled(total, weights[index], pois[nearest[index]])
 
 
 @kernel
 def _epoch(
     histories: Histories,
-    owners: np.ndarray,
+    pair_users: np.ndarray,
     order: np.ndarray,
     users: np.ndarray,
     pois: np.ndarray,
-    rules: Rules,
+    config: Config,
     seed: int,
 ) -> None:
+    """Take one step for each visited pair, updating `users` and `pois` (n, 2K) in place.
+
+    `pair_users` holds the user of each entry of `histories`, and `order` permutes the entries.
+    """
     for pair in order:
-        _rank(histories, owners[pair], pair, users, pois, rules, random_state(seed, pair))
+        _warp_step(histories, pair_users[pair], pair, users, pois, config, random_state(seed, pair))
 
 
 @subroutine
-def _rank(
+def _warp_step(
     histories: Histories,
-    owner: int,
+    row: int,
     pair: int,
     users: np.ndarray,
     pois: np.ndarray,
-    rules: Rules,
+    config: Config,
     state: np.uint64,
 ) -> None:
-    """Draw POIs until one violates the visited pair, and step away from it."""
-    user, visited = users[owner], pois[histories.pois[pair]]
-    bar = dot(user, visited) - rules.margin
-    for rank_loss in rules.rank_losses:
-        state, rival = random_int(state, len(pois))
-        excess = dot(user, pois[rival]) - bar
-        if excess > 0 and _count(histories, owner, rival) < histories.counts[pair]:
-            slope = logistic(excess) * logistic(-excess) if rules.smooth else 1.0
-            _step(user, visited, pois[rival], rules.learning_rate * rank_loss * slope, rules)
+    """Sample until a less visited POI scores within the margin of the pair's, then take a step."""
+    user, visited = users[row], pois[histories.pois[pair]]
+    threshold = dot(user, visited) - config.margin
+    for rank_loss in config.rank_losses:
+        state, negative = random_int(state, len(pois))
+        excess = dot(user, pois[negative]) - threshold
+        if excess > 0 and _visit_count(histories, row, negative) < histories.counts[pair]:
+            gradient = logistic(excess) * logistic(-excess) if config.smooth else 1.0
+            _step(
+                user, visited, pois[negative], config.learning_rate * rank_loss * gradient, config
+            )
             return
 
 
 @inline
-def _count(histories: Histories, row: int, poi: int) -> float:
+def _visit_count(histories: Histories, row: int, poi: int) -> float:
+    """Return the user's number of visits to the POI, found by bisection."""
     low, high = histories.starts[row], histories.starts[row + 1]
     while high - low > 1:
         middle = (low + high) >> 1
@@ -181,19 +197,20 @@ def _count(histories: Histories, row: int, poi: int) -> float:
 
 
 @inline
-def _step(user: np.ndarray, up: np.ndarray, down: np.ndarray, size: float, rules: Rules) -> None:
+def _step(user: np.ndarray, up: np.ndarray, down: np.ndarray, size: float, config: Config) -> None:
+    """Raise the score of `up`, lower that of `down`, and clip the changed vectors' norms."""
     width = len(user) // 2
     add_difference(user, size, up, down)
     add_scaled(up[:width], size, user)
     add_scaled(down[:width], -size, user)
-    _confine(user[:width], rules.radius)
-    _confine(user[width:], rules.radius * rules.geography)
-    _confine(up[:width], rules.radius)
-    _confine(down[:width], rules.radius)
+    _clip_norm(user[:width], config.radius)
+    _clip_norm(user[width:], config.radius * config.geography)
+    _clip_norm(up[:width], config.radius)
+    _clip_norm(down[:width], config.radius)
 
 
 @inline
-def _confine(vector: np.ndarray, radius: float) -> None:
+def _clip_norm(vector: np.ndarray, radius: float) -> None:
     squared = dot(vector, vector)
     if squared > radius * radius:
         rescale(vector, radius / np.sqrt(squared))

@@ -1,4 +1,4 @@
-"""RP3beta (Paudel et al., 2016): a walk from POI to visitor to POI, with popular ends damped."""
+"""RP3beta (Paudel et al., 2016): a POI-user-POI random walk that damps popular POIs."""
 
 from functools import cached_property
 from typing import ClassVar
@@ -11,8 +11,8 @@ from geoie.core.settings import Range, SearchSpace, Settings
 from geoie.core.top_k import NO_POI, TopK, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.models.baselines.common.covisits import Walk
-from geoie.models.baselines.common.sparse import Rows, entries
+from geoie.models.baselines.common.covisits import TwoHopWalk
+from geoie.models.baselines.common.sparse import Csr, entries
 from geoie.recommending.model import Arrays, Model
 from geoie.runtime.compiling import kernel
 from geoie.runtime.threads import parallel_map, slices
@@ -42,68 +42,71 @@ class RP3Beta(Model):
     def learn(self, visits: Visits) -> Arrays:
         if not self.settings.neighbours:
             return {}
-        outward, onward = self._steps()
+        poi_to_user, user_to_poi = self._transitions()
         count = min(self.settings.neighbours, len(visits.catalogue))
 
         def pruned(pois: slice) -> csr_array:
-            return _largest(outward[pois] @ onward, pois.start, count)
+            return _top_per_row(poi_to_user[pois] @ user_to_poi, pois.start, count)
 
         similar = vstack(parallel_map(pruned, slices(len(visits.catalogue), POIS_AT_ONCE)), "csr")
         if self.settings.normalise:
-            similar = _divided(similar, similar.sum(axis=1))
-        return Rows.of(similar.astype(np.float32)).pack("similar")
+            similar = _divide_rows(similar, similar.sum(axis=1))
+        return Csr.of(similar.astype(np.float32)).pack("similar")
 
     def score(self, histories: Histories) -> np.ndarray:
         if self.settings.neighbours:
             scores = (histories.matrix(len(self.world.catalogue)) @ self._similar).toarray()
         else:
-            walk, returning = self._walk
-            scores = walk.arrivals(histories, skip_self=False)
+            walk, self_weights = self._walk
+            scores = walk.path_weights(histories, skip_self=False)
             own = histories.rows, histories.pois
-            others = scores[own] - returning[histories.pois]
-            scores[own] = np.where(others > 1e-5 * scores[own], others, 0)  # not rounding's rest
+            others = scores[own] - self_weights[histories.pois]
+            # What remains after subtracting the diagonal may be only rounding error.
+            scores[own] = np.where(others > 1e-5 * scores[own], others, 0)
         # Most POIs are out of the walk's reach. They come last, in order of popularity.
         return np.where(scores > 0, scores, -1 / (1 + self.world.visitors))
 
-    def _steps(self) -> tuple[csr_array, csr_array]:
-        """The two matrices whose product is the similarity S, but for its diagonal."""
+    def _transitions(self) -> tuple[csr_array, csr_array]:
+        """Return the two matrices whose product, without its diagonal, is the similarity S."""
         histories, alpha = self.world.histories, self.settings.alpha
         visitors = self.world.visitors[histories.pois].astype(np.float64)
         lengths = histories.lengths[histories.rows].astype(np.float64)
         width = len(self.world.catalogue)
-        outward = histories.matrix(width, visitors**-alpha).T.tocsr()
-        return outward, histories.matrix(width, lengths**-alpha * visitors**-self.settings.beta)
+        poi_to_user = histories.matrix(width, visitors**-alpha).T.tocsr()
+        return poi_to_user, histories.matrix(width, lengths**-alpha * visitors**-self.settings.beta)
 
     @cached_property
-    def _walk(self) -> tuple[Walk, np.ndarray]:
-        """With the weight of the paths that end where they began."""
-        outward, onward = self._steps()
+    def _walk(self) -> tuple[TwoHopWalk, np.ndarray]:
+        """The walk, and the weight of each POI's paths back to itself, which scoring removes."""
+        poi_to_user, user_to_poi = self._transitions()
         if self.settings.normalise:
-            leaving = onward.copy()
-            leaving.data = onward.sum(axis=1)[self.world.histories.rows] - onward.data
-            outward = _divided(outward, outward.multiply(leaving.T).sum(axis=1))
-        return Walk.of(outward, onward), outward.multiply(onward.T).sum(axis=1)
+            leaving = user_to_poi.copy()
+            leaving.data = user_to_poi.sum(axis=1)[self.world.histories.rows] - user_to_poi.data
+            poi_to_user = _divide_rows(poi_to_user, poi_to_user.multiply(leaving.T).sum(axis=1))
+        self_weights = poi_to_user.multiply(user_to_poi.T).sum(axis=1)
+        return TwoHopWalk.of(poi_to_user, user_to_poi), self_weights
 
     @cached_property
     def _similar(self) -> csr_array:
-        return Rows.unpack("similar", self.arrays).matrix(len(self.world.catalogue))
+        return Csr.unpack("similar", self.arrays).matrix(len(self.world.catalogue))
 
 
-def _divided(matrix: csr_array, totals: np.ndarray) -> csr_array:
+def _divide_rows(matrix: csr_array, totals: np.ndarray) -> csr_array:
     return diags_array(np.divide(1, totals, np.zeros(len(totals)), where=totals > 0)) @ matrix
 
 
-def _largest(similar: csr_array, first_poi: int, count: int) -> csr_array:
-    """Only the `count` largest entries of each row, the diagonal left out."""
+def _top_per_row(similar: csr_array, first_poi: int, count: int) -> csr_array:
+    """Keep the `count` largest off-diagonal entries in a block of rows from `first_poi` on."""
     top = TopK.empty(similar.shape[0], count)
-    _select(Rows.of(similar), first_poi, top)
+    _select(Csr.of(similar), first_poi, top)
     kept = top.pois != NO_POI
     starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
-    return Rows(starts, top.pois[kept], top.scores[kept]).matrix(similar.shape[1])
+    return Csr(starts, top.pois[kept], top.scores[kept]).matrix(similar.shape[1])
 
 
 @kernel
-def _select(similar: Rows, first_poi: int, top: TopK) -> None:
+def _select(similar: Csr, first_poi: int, top: TopK) -> None:
+    """Fill `top`, of shape (block, count), with each row's largest off-diagonal entries."""
     heap = np.empty(top.pois.shape[1], np.int64)
     for row in range(len(top.pois)):
         heap_clear(heap)

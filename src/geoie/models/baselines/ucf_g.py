@@ -1,4 +1,4 @@
-"""UCF+G (Ye et al., 2011): user-based filtering, mixed with a power law of distance."""
+"""UCF+G (Ye et al., 2011) mixes user-based collaborative filtering with a distance power law."""
 
 from functools import cached_property
 from typing import ClassVar
@@ -9,7 +9,7 @@ from pydantic import Field
 from geoie.core.settings import Range, SearchSpace, Settings
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.models.baselines.common.covisits import Walk
+from geoie.models.baselines.common.covisits import TwoHopWalk
 from geoie.models.baselines.common.distance_sums import DistanceSums
 from geoie.models.power_law import fit_power_law
 from geoie.recommending.model import Arrays, Model
@@ -34,21 +34,21 @@ class UcfG(Model):
         return {}
 
     def score(self, histories: Histories) -> np.ndarray:
-        alike = self._walk.arrivals(histories, skip_self=True)
-        highest = _unvisited_maximum(alike, histories)
-        alike *= (1 - self.settings.geography) / np.where(highest > 0, highest, np.inf)
+        cf_scores = self._walk.path_weights(histories, skip_self=True)
+        highest = _unvisited_maximum(cf_scores, histories)
+        cf_scores *= (1 - self.settings.geography) / np.where(highest > 0, highest, np.inf)
         logs = self._sums.of_log2(histories) * self.facts["power"]
         logs -= _unvisited_maximum(logs, histories)
-        scores = alike + self.settings.geography * np.exp2(logs.clip(LOWEST_LOG2, HIGHEST_LOG2))
+        scores = cf_scores + self.settings.geography * np.exp2(logs.clip(LOWEST_LOG2, HIGHEST_LOG2))
         # The product of many distances underflows. Its logarithm, below 0, keeps the same order.
-        return np.where((alike == 0) & (logs < LOWEST_LOG2), logs, scores)
+        return np.where((cf_scores == 0) & (logs < LOWEST_LOG2), logs, scores)
 
     @cached_property
-    def _walk(self) -> Walk:
-        """The asker's own share of the cosine is left out, as the normalisation cancels it."""
+    def _walk(self) -> TwoHopWalk:
+        """Cosine similarity without the querying user's norm, which rescaling would cancel."""
         histories, width = self.world.histories, len(self.world.catalogue)
         scaled = histories.matrix(width, histories.lengths[histories.rows] ** -0.5)
-        return Walk.of(scaled.T, histories.matrix(width))
+        return TwoHopWalk.of(scaled.T, histories.matrix(width))
 
     @cached_property
     def _sums(self) -> DistanceSums:
@@ -56,7 +56,10 @@ class UcfG(Model):
 
 
 def _unvisited_maximum(scores: np.ndarray, histories: Histories) -> np.ndarray:
-    """A column. For somebody who has been everywhere, it is the maximum over all POIs."""
+    """Return each row's highest score among unvisited POIs, with shape (histories, 1).
+
+    For a user who has visited every POI, it is the highest of all scores.
+    """
     own = histories.rows, histories.pois
     kept = scores[own]
     scores[own] = np.where(histories.lengths[own[0]] < scores.shape[1], -np.inf, kept)

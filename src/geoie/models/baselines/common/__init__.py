@@ -1,1 +1,1 @@
-"""What several of the rival models have in common."""
+"""Code that several baselines share."""

@@ -1,4 +1,4 @@
-"""Sums over a history of some function of the distance to each POI, exactly: |H|·N terms."""
+"""For every POI, the exact sum over a history of some function of the distance to it."""
 
 from typing import NamedTuple
 
@@ -8,41 +8,48 @@ from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
 from geoie.geo.decay import FLOOR_KM, Decay
 from geoie.geo.simd_distance import apply_decay, distances, to_split_points
-from geoie.models.baselines.common.vectors import lay_out
+from geoie.models.baselines.common.vectors import pad_rows
 from geoie.runtime.compiling import kernel
 from geoie.runtime.simd import WIDTH, log2, maximum, splat, store
 
 
 class DistanceSums(NamedTuple):
-    spots: np.ndarray
-    line: np.ndarray
+    """The POIs' positions. Each method returns an array of shape (histories, POIs)."""
+
+    by_poi: np.ndarray  # (POIs, 6) from `to_split_points`, in km
+    by_axis: np.ndarray  # its transpose, padded to a multiple of the SIMD width
 
     @classmethod
     def of(cls, catalogue: Catalogue) -> "DistanceSums":
-        spots = to_split_points(catalogue.points)
-        return cls(spots, lay_out(spots.T))
+        by_poi = to_split_points(catalogue.points)
+        return cls(by_poi, pad_rows(by_poi.T))
 
     def of_decay(self, histories: Histories, decay: Decay) -> np.ndarray:
-        return _sums(histories, self.spots, self.line, decay.curve())[:, : len(self.spots)]
+        return _sums(histories, self.by_poi, self.by_axis, decay.curve())[:, : len(self.by_poi)]
 
     def of_log2(self, histories: Histories) -> np.ndarray:
-        return _sums(histories, self.spots, self.line, None)[:, : len(self.spots)]
+        return _sums(histories, self.by_poi, self.by_axis, None)[:, : len(self.by_poi)]
 
 
 @kernel
 def _sums(
-    histories: Histories, spots: np.ndarray, line: np.ndarray, curve: np.ndarray | None
+    histories: Histories, by_poi: np.ndarray, by_axis: np.ndarray, curve: np.ndarray | None
 ) -> np.ndarray:
-    width = line.shape[1]
+    """Sum the decay `curve` of the distances in km, or their log2 if it is None.
+
+    The result has shape (histories, padded POIs), and costs one term for each pair of a visited POI
+    and any POI.
+    """
+    width = by_axis.shape[1]
     sums = np.empty((len(histories.users), width), np.float32)
     for row in range(len(sums)):
         for start in range(0, width, WIDTH):
-            running = splat(0)
+            total = splat(0)
             for entry in range(histories.starts[row], histories.starts[row + 1]):
-                km = distances(line, start, spots, histories.pois[entry])
+                km = distances(by_axis, start, by_poi, histories.pois[entry])
                 if curve is None:
-                    running = running + log2(maximum(km, FLOOR_KM))
+                    total = total + log2(maximum(km, FLOOR_KM))
                 else:
-                    running = running + apply_decay(km, curve)
-            store(sums, row * width + start, running)
+                    total = total + apply_decay(km, curve)
+            store(sums, row * width + start, total)
     return sums

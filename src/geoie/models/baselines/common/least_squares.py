@@ -1,9 +1,9 @@
-"""The exact half-step of weighted matrix factorisation, for iALS and GeoMF."""
+"""One exact step of alternating least squares, for iALS and GeoMF."""
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from geoie.models.baselines.common.sparse import Rows
+from geoie.models.baselines.common.sparse import Csr
 from geoie.runtime.compiling import kernel
 from geoie.runtime.threads import parallel_map, slices
 
@@ -30,24 +30,28 @@ class LeastSquares:
             lambda rows: np.matmul(factors[rows], self._basis.T, self._whitened[rows]), blocks
         )
 
-    def solve(self, confidence: Rows, sides: np.ndarray) -> np.ndarray:
-        """One x for each row of the weights a and of the right-hand sides b."""
-        solutions = np.empty(sides.shape)
+    def solve(self, confidence: Csr, rhs: np.ndarray) -> np.ndarray:
+        """Return a solution x for each row of the weights a (`confidence`) and of b (`rhs`)."""
+        solutions = np.empty(rhs.shape)
 
         def fill(rows: slice) -> None:
-            whitened = sides[rows] @ self._basis.T
+            whitened = rhs[rows] @ self._basis.T
             _solve_whitened(self._whitened, confidence, rows.start, whitened)
             np.matmul(whitened, self._basis, solutions[rows])
 
-        parallel_map(fill, slices(len(sides), ROWS_AT_ONCE))
+        parallel_map(fill, slices(len(rhs), ROWS_AT_ONCE))
         return solutions
 
 
 @kernel
-def _solve_whitened(factors: np.ndarray, confidence: Rows, first: int, sides: np.ndarray) -> None:
-    """Turns each side b into (I + AᵀA)⁻¹·b, where A has a row √a·f for each entry."""
+def _solve_whitened(factors: np.ndarray, confidence: Csr, first: int, rhs: np.ndarray) -> None:
+    """Replace each row b of `rhs` by (I + AᵀA)⁻¹·b, where A has a row √a·f for each weight a.
+
+    `factors` has shape (n, K), and `rhs` has shape (block, K). The block starts at the row `first`
+    of `confidence`.
+    """
     width = factors.shape[1]
-    for row in range(len(sides)):
+    for row in range(len(rhs)):
         start, stop = confidence.starts[first + row], confidence.starts[first + row + 1]
         columns, weights = confidence.columns[start:stop], confidence.values[start:stop]
         if not len(columns):
@@ -57,12 +61,12 @@ def _solve_whitened(factors: np.ndarray, confidence: Rows, first: int, sides: np
             root, source, target = np.sqrt(weights[entry]), factors[columns[entry]], scaled[entry]
             for factor in range(width):
                 target[factor] = root * source[factor]
-        side, short = sides[row], len(columns) < width
-        system = scaled @ scaled.T if short else scaled.T @ scaled
-        for place in range(len(system)):
-            system[place, place] += 1
-        solved = np.linalg.solve(system, scaled @ side if short else side)
-        if short:
-            solved = side - solved @ scaled
+        b, woodbury = rhs[row], len(columns) < width
+        system = scaled @ scaled.T if woodbury else scaled.T @ scaled
+        for index in range(len(system)):
+            system[index, index] += 1
+        solved = np.linalg.solve(system, scaled @ b if woodbury else b)
+        if woodbury:
+            solved = b - solved @ scaled
         for factor in range(width):
-            side[factor] = solved[factor]
+            b[factor] = solved[factor]

@@ -1,4 +1,4 @@
-"""Sparse matrices in the forms that kernels and the model file take."""
+"""A sparse matrix type that Numba kernels accept and that the model file can store."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,15 +10,15 @@ from geoie.runtime.compiling import inline
 from geoie.storage.model_file import prefixed, unprefixed
 
 
-class Rows(NamedTuple):
-    """Row r holds the entries `starts[r]:starts[r + 1]`."""
+class Csr(NamedTuple):
+    """A CSR matrix as plain arrays. Row r holds the entries `starts[r]:starts[r + 1]`."""
 
     starts: np.ndarray  # int64
     columns: np.ndarray  # uint32
     values: np.ndarray
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Rows":
+    def of(cls, matrix: csr_array) -> "Csr":
         matrix = matrix.tocsr()
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
 
@@ -29,24 +29,24 @@ class Rows(NamedTuple):
         return prefixed(name, self._asdict())
 
     @classmethod
-    def unpack(cls, name: str, arrays: Mapping[str, np.ndarray]) -> "Rows":
+    def unpack(cls, name: str, arrays: Mapping[str, np.ndarray]) -> "Csr":
         return cls(**unprefixed(name, arrays))
 
 
 @inline
-def entries(rows: Rows, row: int) -> range:
-    """The places of one row's entries. Unsigned indices spare Numba its test for negative ones."""
+def entries(rows: Csr, row: int) -> range:
+    """Return the indices of a row's entries. Unsigned ones skip Numba's negative-index check."""
     return range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1]))
 
 
 @inline
-def add_row(rows: Rows, row: int, weight: float, total: np.ndarray) -> None:
+def add_row(rows: Csr, row: int, weight: float, total: np.ndarray) -> None:
     for entry in entries(rows, row):
         total[rows.columns[entry]] += weight * rows.values[entry]
 
 
 @inline
-def row_product(rows: Rows, row: int, dense: np.ndarray) -> float:
+def row_dot(rows: Csr, row: int, dense: np.ndarray) -> float:
     total = 0.0
     for entry in entries(rows, row):
         total += rows.values[entry] * dense[rows.columns[entry]]

@@ -1,6 +1,6 @@
-"""Arithmetic on single rows of factors, for the kernels of stochastic gradient descent.
+"""SIMD arithmetic on single float32 rows of factors, for stochastic gradient descent.
 
-Rows are padded to whole lanes with zeros, which no step here can change.
+Rows are padded with zeros to a multiple of the SIMD width. No operation here changes those zeros.
 """
 
 import numpy as np
@@ -9,40 +9,42 @@ from geoie.runtime.compiling import inline
 from geoie.runtime.simd import WIDTH, aligned_zeros, fma, load, padded, reduce_sum, splat, store
 
 
-def lay_out(*parts: np.ndarray) -> np.ndarray:
-    """Matrices of one shape side by side, each padded."""
+def pad_rows(*parts: np.ndarray) -> np.ndarray:
+    """Stack matrices of one shape side by side, each padded to a multiple of the SIMD width."""
     rows, factors = parts[0].shape
     width = padded(factors)
     matrix = aligned_zeros(rows, width * len(parts))
-    for place, part in enumerate(parts):
-        matrix[:, place * width : place * width + factors] = part
+    for index, part in enumerate(parts):
+        matrix[:, index * width : index * width + factors] = part
     return matrix
 
 
 @inline
 def dot(left: np.ndarray, right: np.ndarray) -> np.float32:
     sums = splat(0)
-    for at in range(0, len(left), WIDTH):
-        sums = fma(load(left, at), load(right, at), sums)
+    for start in range(0, len(left), WIDTH):
+        sums = fma(load(left, start), load(right, start), sums)
     return reduce_sum(sums)
 
 
 @inline
 def add_scaled(target: np.ndarray, scale: float, source: np.ndarray) -> None:
-    for at in range(0, len(target), WIDTH):
-        store(target, at, fma(scale, load(source, at), load(target, at)))
+    for start in range(0, len(target), WIDTH):
+        store(target, start, fma(scale, load(source, start), load(target, start)))
 
 
 @inline
 def add_difference(target: np.ndarray, scale: float, plus: np.ndarray, minus: np.ndarray) -> None:
-    for at in range(0, len(target), WIDTH):
-        store(target, at, fma(scale, load(plus, at) - load(minus, at), load(target, at)))
+    for start in range(0, len(target), WIDTH):
+        store(
+            target, start, fma(scale, load(plus, start) - load(minus, start), load(target, start))
+        )
 
 
 @inline
 def rescale(target: np.ndarray, scale: float) -> None:
-    for at in range(0, len(target), WIDTH):
-        store(target, at, load(target, at) * scale)
+    for start in range(0, len(target), WIDTH):
+        store(target, start, load(target, start) * scale)
 
 
 @inline

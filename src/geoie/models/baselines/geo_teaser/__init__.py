@@ -1,5 +1,8 @@
-"""Geo-Teaser (Zhao et al., 2017): POI vectors learned from daily routes and from the order
-visited ≻ unvisited and near ≻ unvisited and far."""
+"""Geo-Teaser (Zhao et al., 2017) learns POI embeddings from two objectives.
+
+A skip-gram model predicts the other POIs of a user's day. A pairwise ranking loss puts a visited
+POI above unvisited ones near it, and those above unvisited ones far away.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,24 +15,24 @@ from geoie.core.settings import Range, SearchSpace
 from geoie.data.visits import Visits
 from geoie.geo.sphere import chord_km
 from geoie.models.baselines.common.factors import EpochModel, Epochs, EpochSettings
-from geoie.models.baselines.common.vectors import lay_out
+from geoie.models.baselines.common.vectors import pad_rows
 from geoie.models.baselines.geo_teaser.days import Days
-from geoie.models.baselines.geo_teaser.drawing import Noise, Surroundings
-from geoie.models.baselines.geo_teaser.steps import Rules, Vectors, epoch
+from geoie.models.baselines.geo_teaser.sampling import AliasTable, NearbyIndex
+from geoie.models.baselines.geo_teaser.steps import Config, Vectors, epoch
 from geoie.recommending.model import Arrays
 
 
 class GeoTeaserSettings(EpochSettings):
     epochs: Epochs = 8
-    factors: int = Field(64, ge=1, le=4096, description="The length of each vector, K")
+    factors: int = Field(64, ge=1, le=4096, description="The number of latent factors, K")
     window: int = Field(5, ge=1, le=1000, description="The widest context on each side, w")
     noise_draws: int = Field(5, ge=0, le=1000, description="Noise POIs for each context POI, h")
-    rivals: int = Field(10, ge=1, le=1000, description="Unvisited POIs for each check-in, m")
+    rivals: int = Field(10, ge=1, le=1000, description="Negative samples for each check-in, m")
     near_km: float = Field(1.0, gt=0, description="The distance below which a POI is near, s")
-    near_share: float = Field(0.5, ge=0, le=1, description="The share of rivals drawn from nearby")
-    sequence_rate: float = Field(0.004, ge=0, description="The learning rate for routes, α")
-    learning_rate: float = Field(0.004, gt=0, description="The learning rate for preferences, β")
-    penalty: float = Field(0.002, ge=0, description="Weight decay in each preference step")
+    near_share: float = Field(0.5, ge=0, le=1, description="The share of negatives sampled nearby")
+    sequence_rate: float = Field(0.004, ge=0, description="The skip-gram's learning rate, α")
+    learning_rate: float = Field(0.004, gt=0, description="The ranking loss's learning rate, β")
+    penalty: float = Field(0.002, ge=0, description="Weight decay in each ranking step")
     local_times: bool = Field(
         False, description="The times are local already, so they are not shifted by longitude"
     )
@@ -53,13 +56,13 @@ class GeoTeaser(EpochModel):
     def train(self, visits: Visits) -> Iterator[Arrays]:
         settings, catalogue = self.settings, visits.catalogue
         rng = np.random.default_rng(self.seed)
-        users, pois, states = (
-            lay_out(rng.uniform(0.5, 2, (rows, settings.factors)) / settings.factors)
+        users, pois, day_types = (
+            pad_rows(rng.uniform(0.5, 2, (rows, settings.factors)) / settings.factors)
             for rows in (len(visits.users), len(catalogue), 2)
         )
-        vectors = Vectors(users, pois, lay_out(np.zeros(pois.shape)), states)
+        vectors = Vectors(users, pois, pad_rows(np.zeros(pois.shape)), day_types)
         days = Days.of(visits, settings.local_times)
-        rules = Rules(
+        config = Config(
             settings.window,
             settings.noise_draws,
             settings.rivals,
@@ -67,11 +70,11 @@ class GeoTeaser(EpochModel):
             settings.sequence_rate,
             settings.learning_rate,
             math.exp(-settings.learning_rate * settings.penalty),
-            Noise.of(np.bincount(visits.poi, visits.count, len(catalogue))),
-            Surroundings.of(catalogue.points, float(chord_km(settings.near_km))),
+            AliasTable.of(np.bincount(visits.poi, visits.count, len(catalogue))),
+            NearbyIndex.of(catalogue.points, float(chord_km(settings.near_km))),
         )
         while True:
             order = rng.permutation(len(days.users))
-            epoch(days, order, visits.histories, vectors, rules, int(rng.integers(2**62)))
-            # The day's state adds the same to every POI's score, so lists do not need it.
+            epoch(days, order, visits.histories, vectors, config, int(rng.integers(2**62)))
+            # The day type adds the same amount to every POI's score, so scoring ignores it.
             yield {"users": users, "pois": pois}

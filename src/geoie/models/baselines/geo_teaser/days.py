@@ -1,4 +1,4 @@
-"""Check-ins cut into Geo-Teaser's sequences: one user's calendar day."""
+"""Group check-ins into Geo-Teaser's sequences: one for each user and calendar day."""
 
 from typing import NamedTuple
 
@@ -17,10 +17,11 @@ class Days(NamedTuple):
     starts: np.ndarray
     pois: np.ndarray
     users: np.ndarray
-    states: np.ndarray  # 0 on weekdays, 1 at weekends
+    day_types: np.ndarray  # 0 on weekdays, 1 at weekends
 
     @classmethod
     def of(cls, visits: Visits, local_times: bool) -> "Days":
+        """Group by local day. Unless `local_times`, longitude gives the shift from UTC."""
         assert visits.time is not None
         times = visits.time
         if not local_times:

@@ -7,9 +7,9 @@ import numpy as np
 from geoie.data.histories import Histories
 from geoie.models.baselines.common.vectors import add_difference, add_scaled, dot, logistic, rescale
 from geoie.models.baselines.geo_teaser.days import Days
-from geoie.models.baselines.geo_teaser.drawing import (
-    Noise,
-    Surroundings,
+from geoie.models.baselines.geo_teaser.sampling import (
+    AliasTable,
+    NearbyIndex,
     draw_near,
     draw_noise,
     draw_unvisited,
@@ -20,116 +20,132 @@ from geoie.runtime.random import random_int, random_state
 
 
 class Vectors(NamedTuple):
-    users: np.ndarray  # p
-    pois: np.ndarray  # q
-    outputs: np.ndarray  # o
-    states: np.ndarray  # t
+    """The parameters, with the paper's letters. Each row is padded to the SIMD width."""
+
+    users: np.ndarray  # p, (users, K)
+    pois: np.ndarray  # q, (POIs, K)
+    outputs: np.ndarray  # o, (POIs, K): the skip-gram's context vectors
+    day_types: np.ndarray  # t, (2, K): for weekdays and for weekends
 
 
-class Rules(NamedTuple):
+class Config(NamedTuple):
     window: int
     noise_draws: int
-    rivals: int
-    near_rivals: int
+    negatives: int
+    near_negatives: int
     sequence_rate: float
     learning_rate: float
-    shrink: float  # the factor by which each ranking step first scales its vectors
-    noise: Noise
-    surroundings: Surroundings
+    shrink: float  # weight decay: each ranking step first scales its vectors by this
+    noise: AliasTable
+    nearby: NearbyIndex
 
 
 @kernel
 def epoch(
-    days: Days, order: np.ndarray, histories: Histories, vectors: Vectors, rules: Rules, seed: int
+    days: Days, order: np.ndarray, histories: Histories, vectors: Vectors, config: Config, seed: int
 ) -> None:
+    """Update `vectors` in place from each day in `order`, a permutation of the days."""
     scratch = np.empty((2, vectors.pois.shape[1]), np.float32)
-    rivals = np.empty((2, rules.rivals), np.int64)
+    negatives = np.empty((2, config.negatives), np.int64)
     for day in order:
         state, user = random_state(seed, day), days.users[day]
-        route = days.pois[days.starts[day] : days.starts[day + 1]]
+        sequence = days.pois[days.starts[day] : days.starts[day + 1]]
         visited = histories.pois[histories.starts[user] : histories.starts[user + 1]]
-        for place in range(len(route)):
-            state = _predict_context(state, route, place, days.states[day], vectors, rules, scratch)
+        for index in range(len(sequence)):
+            state = _skip_gram(
+                state, sequence, index, days.day_types[day], vectors, config, scratch
+            )
             if len(visited) < len(vectors.pois):
-                state = _rank(state, user, route[place], visited, vectors, rules, rivals)
+                state = _rank(state, user, sequence[index], visited, vectors, config, negatives)
 
 
 @subroutine
-def _predict_context(
+def _skip_gram(
     state: np.uint64,
-    route: np.ndarray,
-    place: int,
-    day_state: int,
+    sequence: np.ndarray,
+    index: int,
+    day_type: int,
     vectors: Vectors,
-    rules: Rules,
+    config: Config,
     scratch: np.ndarray,
 ) -> np.uint64:
-    own, shift = vectors.pois[route[place]], vectors.states[day_state]
-    centre, change = scratch[0], scratch[1]
-    for factor in range(len(own)):
-        centre[factor], change[factor] = own[factor] + shift[factor], 0
-    state, drawn = random_int(state, rules.window)
-    for other in range(max(place - drawn - 1, 0), min(place + drawn + 2, len(route))):
-        if other != place:
-            _classify(vectors.outputs[route[other]], 1, centre, change, rules.sequence_rate)
-            for _ in range(rules.noise_draws):
-                state, poi = draw_noise(state, rules.noise)
-                _classify(vectors.outputs[poi], 0, centre, change, rules.sequence_rate)
-    add_scaled(own, 1, change)
-    add_scaled(shift, 1, change)
+    """Predict the POIs around `sequence[index]` against noise POIs, as word2vec does.
+
+    `scratch` has shape (2, K). The result is the new state of the random generator.
+    """
+    poi_vector, day_vector = vectors.pois[sequence[index]], vectors.day_types[day_type]
+    centre, update = scratch[0], scratch[1]
+    for factor in range(len(poi_vector)):
+        centre[factor], update[factor] = poi_vector[factor] + day_vector[factor], 0
+    state, drawn = random_int(state, config.window)
+    for other in range(max(index - drawn - 1, 0), min(index + drawn + 2, len(sequence))):
+        if other != index:
+            _sgns_step(vectors.outputs[sequence[other]], 1, centre, update, config.sequence_rate)
+            for _ in range(config.noise_draws):
+                state, poi = draw_noise(state, config.noise)
+                _sgns_step(vectors.outputs[poi], 0, centre, update, config.sequence_rate)
+    add_scaled(poi_vector, 1, update)
+    add_scaled(day_vector, 1, update)
     return state
 
 
 @inline
-def _classify(
-    output: np.ndarray, label: int, centre: np.ndarray, change: np.ndarray, rate: float
+def _sgns_step(
+    output: np.ndarray, label: int, centre: np.ndarray, update: np.ndarray, rate: float
 ) -> None:
-    size = rate * (label - logistic(dot(output, centre)))
-    add_scaled(change, size, output)
-    add_scaled(output, size, centre)
+    """Take a skip-gram negative-sampling step on `output`, and add the centre's to `update`."""
+    step = rate * (label - logistic(dot(output, centre)))
+    add_scaled(update, step, output)
+    add_scaled(output, step, centre)
 
 
 @subroutine
 def _rank(
     state: np.uint64,
-    user: int,
+    user_row: int,
     poi: int,
     visited: np.ndarray,
     vectors: Vectors,
-    rules: Rules,
-    rivals: np.ndarray,
+    config: Config,
+    negatives: np.ndarray,
 ) -> np.uint64:
+    """Sample unvisited POIs, and rank `poi` above the near ones and those above the far ones.
+
+    If all are near or all are far, `poi` is ranked above each. `negatives` is scratch space of
+    shape (2, config.negatives). The result is the new state of the random generator.
+    """
     near_count = far_count = 0
-    for draw in range(rules.rivals):
-        if draw < rules.near_rivals:
-            state, rival = draw_near(state, visited, rules.surroundings, poi)
+    for draw in range(config.negatives):
+        if draw < config.near_negatives:
+            state, negative = draw_near(state, visited, config.nearby, poi)
         else:
-            state, rival = draw_unvisited(state, visited, len(vectors.pois))
-        if is_near(rules.surroundings, poi, rival):
-            rivals[0, near_count] = rival
+            state, negative = draw_unvisited(state, visited, len(vectors.pois))
+        if is_near(config.nearby, poi, negative):
+            negatives[0, near_count] = negative
             near_count += 1
         else:
-            rivals[1, far_count] = rival
+            negatives[1, far_count] = negative
             far_count += 1
-    taste, pois = vectors.users[user], vectors.pois
+    user, pois = vectors.users[user_row], vectors.pois
     if near_count and far_count:
-        for near in rivals[0, :near_count]:
-            for far in rivals[1, :far_count]:
-                _prefer(taste, pois[poi], pois[near], rules)
-                _prefer(taste, pois[near], pois[far], rules)
+        for near in negatives[0, :near_count]:
+            for far in negatives[1, :far_count]:
+                _bpr_step(user, pois[poi], pois[near], config)
+                _bpr_step(user, pois[near], pois[far], config)
     else:
-        for rival in rivals[0 if near_count else 1]:
-            _prefer(taste, pois[poi], pois[rival], rules)
+        for negative in negatives[0 if near_count else 1]:
+            _bpr_step(user, pois[poi], pois[negative], config)
     return state
 
 
 @inline
-def _prefer(taste: np.ndarray, better: np.ndarray, worse: np.ndarray, rules: Rules) -> None:
-    size = rules.learning_rate * logistic(dot(taste, worse) - dot(taste, better))
-    if rules.shrink < 1:
-        rescale(taste, rules.shrink)
-        rescale(better, rules.shrink)
-        rescale(worse, rules.shrink)
-    add_difference(taste, size, better, worse)
-    add_scaled(better, size, taste)
-    add_scaled(worse, -size, taste)
+def _bpr_step(user: np.ndarray, better: np.ndarray, worse: np.ndarray, config: Config) -> None:
+    """Take a BPR step that raises the user's score for `better` over that for `worse`."""
+    step = config.learning_rate * logistic(dot(user, worse) - dot(user, better))
+    if config.shrink < 1:
+        rescale(user, config.shrink)
+        rescale(better, config.shrink)
+        rescale(worse, config.shrink)
+    add_difference(user, step, better, worse)
+    add_scaled(better, step, user)
+    add_scaled(worse, -step, user)

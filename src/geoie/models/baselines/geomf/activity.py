@@ -1,50 +1,56 @@
-"""GeoMF's second step: each user's activity in the map cells, X, with the factors fixed."""
+"""Fit GeoMF's activity X, a non-negative lasso for each user, with the factors fixed."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from geoie.models.baselines.common.sparse import Rows, add_row, entries, row_product
+from geoie.models.baselines.common.sparse import Csr, add_row, entries, row_dot
 from geoie.recommending.model import SCORES_AT_ONCE
 from geoie.runtime.compiling import inline, kernel, subroutine
 from geoie.runtime.threads import parallel_map, slices
 
 MAX_PASSES = 30
-SETTLED = 1e-5  # a pass that lowers the objective by less than about this is the last
+TOLERANCE = 1e-5  # stop once a pass lowers the objective by less than about this
 
 
-class Ground(NamedTuple):
-    """The influence Y both ways round, and bounds that rule most cells out unseen.
+class InfluenceIndex(NamedTuple):
+    """The influence Y and its transpose, with thresholds that screen out most cells.
 
     The gradient in a cell is λ + Σ y·residual over its POIs. It can be negative only if one of
-    those residuals is below -λ / Σ y, the cell's bar.
+    those residuals is below the cell's threshold, -λ / Σ y.
     """
 
-    cells_of_poi: Rows
-    pois_of_cell: Rows
-    cell_bars: np.ndarray
-    poi_bars: np.ndarray  # the highest bar among each POI's cells
+    cells_of_poi: Csr
+    pois_of_cell: Csr
+    cell_thresholds: np.ndarray
+    poi_thresholds: np.ndarray  # the highest threshold among each POI's cells
     sparsity: float
 
     @classmethod
-    def of(cls, influence: csr_array, sparsity: float) -> "Ground":
-        cell_bars = -sparsity / influence.sum(axis=0)
-        poi_bars = np.full(influence.shape[0], -np.inf)
+    def of(cls, influence: csr_array, sparsity: float) -> "InfluenceIndex":
+        cell_thresholds = -sparsity / influence.sum(axis=0)
+        poi_thresholds = np.full(influence.shape[0], -np.inf)
         entries = influence.tocoo()
-        np.maximum.at(poi_bars, entries.row, cell_bars[entries.col])
-        return cls(Rows.of(influence), Rows.of(influence.T), cell_bars, poi_bars, sparsity)
+        np.maximum.at(poi_thresholds, entries.row, cell_thresholds[entries.col])
+        return cls(
+            Csr.of(influence), Csr.of(influence.T), cell_thresholds, poi_thresholds, sparsity
+        )
 
 
 def fit_activity(
-    users: np.ndarray, pois: np.ndarray, confidence: csr_array, ground: Ground, before: csr_array
+    users: np.ndarray,
+    pois: np.ndarray,
+    confidence: csr_array,
+    index: InfluenceIndex,
+    initial: csr_array,
 ) -> csr_array:
-    """Coordinate descent from `before`, so that stopping at any point leaves it no worse."""
+    """Improve the activity `initial` by coordinate descent, which never raises the objective."""
 
     def fit(rows: slice) -> csr_array:
-        taste = users[rows] @ pois.T
-        found = _fit_block(taste, Rows.of(confidence[rows]), ground, Rows.of(before[rows]))
-        return Rows(*found).matrix(before.shape[1])
+        scores = users[rows] @ pois.T
+        found = _fit_block(scores, Csr.of(confidence[rows]), index, Csr.of(initial[rows]))
+        return Csr(*found).matrix(initial.shape[1])
 
     size = min(max(SCORES_AT_ONCE // len(pois), 1), 256)
     return vstack(parallel_map(fit, slices(len(users), size)), "csr")
@@ -52,24 +58,29 @@ def fit_activity(
 
 @kernel
 def _fit_block(
-    taste: np.ndarray, confidence: Rows, ground: Ground, before: Rows
+    scores: np.ndarray, confidence: Csr, index: InfluenceIndex, initial: Csr
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    cell_count = len(ground.cell_bars)
-    weights, activity = np.ones(taste.shape[1]), np.zeros(cell_count)
+    """Fit the activity of a block of users, and return it as the three arrays of a `Csr`.
+
+    `scores` holds P·Qᵀ, of shape (block, POIs), and is overwritten. `confidence` is (block, POIs),
+    and `initial` is (block, cells).
+    """
+    cell_count = len(index.cell_thresholds)
+    weights, activity = np.ones(scores.shape[1]), np.zeros(cell_count)
     seen_by, cells = np.full(cell_count, -1), np.empty(cell_count, np.int32)
     curvatures = np.empty(cell_count)
-    starts = np.zeros(len(taste) + 1, np.int64)
+    starts = np.zeros(len(scores) + 1, np.int64)
     kept_cells, kept_values = [], []
-    for row in range(len(taste)):
-        residuals = taste[row]  # weight · (score - target), one a POI
+    for row in range(len(scores)):
+        residuals = scores[row]  # becomes weight · (score - target) for each POI
         for entry in entries(confidence, row):
             poi = confidence.columns[entry]
             weights[poi] = 1 + confidence.values[entry]
             residuals[poi] = weights[poi] * (residuals[poi] - 1)
-        count = _open_cells(ground, residuals, seen_by, row, cells)
+        count = _candidate_cells(index, residuals, seen_by, row, cells)
 
-        add_row(before, row, 1.0, activity)
-        _descend(ground, cells[:count], weights, residuals, activity, curvatures)
+        add_row(initial, row, 1.0, activity)
+        _descend(index, cells[:count], weights, residuals, activity, curvatures)
         for cell in cells[:count]:
             if activity[cell] > 0:
                 kept_cells.append(cell)
@@ -77,26 +88,30 @@ def _fit_block(
             activity[cell] = 0
         starts[row + 1] = len(kept_cells)
 
-        for entry in entries(before, row):
-            activity[before.columns[entry]] = 0
+        for entry in entries(initial, row):
+            activity[initial.columns[entry]] = 0
         for entry in entries(confidence, row):
             weights[confidence.columns[entry]] = 1
     return starts, np.array(kept_cells), np.array(kept_values)
 
 
 @subroutine
-def _open_cells(
-    ground: Ground, residuals: np.ndarray, seen_by: np.ndarray, row: int, cells: np.ndarray
+def _candidate_cells(
+    index: InfluenceIndex, residuals: np.ndarray, seen_by: np.ndarray, row: int, cells: np.ndarray
 ) -> int:
-    """Lists the cells whose gradient is negative at X = 0. All others are 0 at the optimum."""
+    """Write to `cells` those whose gradient is negative at X = 0, and return their number.
+
+    All other cells are 0 at the optimum. `residuals` has shape (POIs,), and `seen_by` (cells,)
+    holds the last row for which each cell was tested.
+    """
     count = 0
     for poi in range(len(residuals)):
-        if residuals[poi] < ground.poi_bars[poi]:
-            for entry in entries(ground.cells_of_poi, poi):
-                cell = ground.cells_of_poi.columns[entry]
-                if seen_by[cell] != row and residuals[poi] < ground.cell_bars[cell]:
+        if residuals[poi] < index.poi_thresholds[poi]:
+            for entry in entries(index.cells_of_poi, poi):
+                cell = index.cells_of_poi.columns[entry]
+                if seen_by[cell] != row and residuals[poi] < index.cell_thresholds[cell]:
                     seen_by[cell] = row
-                    if _gradient(ground, cell, residuals) < 0:
+                    if _gradient(index, cell, residuals) < 0:
                         cells[count] = cell
                         count += 1
     return count
@@ -104,41 +119,46 @@ def _open_cells(
 
 @subroutine
 def _descend(
-    ground: Ground,
+    index: InfluenceIndex,
     cells: np.ndarray,
     weights: np.ndarray,
     residuals: np.ndarray,
     activity: np.ndarray,
     curvatures: np.ndarray,
 ) -> None:
-    felt = ground.pois_of_cell
+    """Run coordinate descent on one user's `cells`, updating `activity` and `residuals` in place.
+
+    `weights` and `residuals` have shape (POIs,). `activity` and the scratch array `curvatures` have
+    shape (cells,).
+    """
+    influence = index.pois_of_cell
     for cell in cells:
         curvatures[cell] = 0
-        for entry in entries(felt, cell):
-            curvatures[cell] += weights[felt.columns[entry]] * felt.values[entry] ** 2
-        _shift(ground, cell, activity[cell], weights, residuals)
+        for entry in entries(influence, cell):
+            curvatures[cell] += weights[influence.columns[entry]] * influence.values[entry] ** 2
+        _update_residuals(index, cell, activity[cell], weights, residuals)
     for _ in range(MAX_PASSES):
         gain = 0.0
         for cell in cells:
-            step = max(-activity[cell], -_gradient(ground, cell, residuals) / curvatures[cell])
+            step = max(-activity[cell], -_gradient(index, cell, residuals) / curvatures[cell])
             activity[cell] += step
-            _shift(ground, cell, step, weights, residuals)
+            _update_residuals(index, cell, step, weights, residuals)
             gain += 0.5 * curvatures[cell] * step * step
-        if gain < SETTLED:
+        if gain < TOLERANCE:
             break
 
 
 @inline
-def _gradient(ground: Ground, cell: int, residuals: np.ndarray) -> float:
-    return ground.sparsity + row_product(ground.pois_of_cell, cell, residuals)
+def _gradient(index: InfluenceIndex, cell: int, residuals: np.ndarray) -> float:
+    return index.sparsity + row_dot(index.pois_of_cell, cell, residuals)
 
 
 @inline
-def _shift(
-    ground: Ground, cell: int, step: float, weights: np.ndarray, residuals: np.ndarray
+def _update_residuals(
+    index: InfluenceIndex, cell: int, step: float, weights: np.ndarray, residuals: np.ndarray
 ) -> None:
     if step:
-        felt = ground.pois_of_cell
-        for entry in entries(felt, cell):
-            poi = felt.columns[entry]
-            residuals[poi] += step * felt.values[entry] * weights[poi]
+        influence = index.pois_of_cell
+        for entry in entries(influence, cell):
+            poi = influence.columns[entry]
+            residuals[poi] += step * influence.values[entry] * weights[poi]

@@ -1,4 +1,4 @@
-"""The influence of each POI on the map cells around it, Y."""
+"""Compute GeoMF's matrix Y: the Gaussian influence of each POI on the map cells around it."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,9 +10,9 @@ from geoie.geo.sphere import EARTH_RADIUS_KM, distance_km, to_points
 def influence(
     catalogue: Catalogue, cell_km: float, bandwidth_km: float, reach_km: float
 ) -> csr_array:
-    """POIs by cells. Only the cells within reach of some POI exist.
+    """Return a POIs-by-cells matrix, with a column for each cell within reach of some POI.
 
-    The globe is cut into bands of latitude, and each band into as many cells as keeps them square.
+    The globe is cut into bands of latitude, and each band into cells that are about square.
     """
     bands = int(np.ceil(np.pi * EARTH_RADIUS_KM / cell_km))
     height, reach = np.pi / bands, reach_km / EARTH_RADIUS_KM
@@ -25,10 +25,10 @@ def influence(
     width = 2 * np.pi / columns
 
     # The haversine formula, solved for the difference in longitude.
-    spare = np.sin(reach / 2) ** 2 - np.sin((band_from_pole - from_pole[poi]) / 2) ** 2
-    shrink = np.maximum(np.sin(band_from_pole) * np.sin(from_pole[poi]), 1e-300)
-    sideways = 2 * np.arcsin(np.sqrt(np.clip(spare / shrink, 0, 1)))
-    first, last = _centres_between(east[poi] - sideways, east[poi] + sideways, width)
+    remaining = np.sin(reach / 2) ** 2 - np.sin((band_from_pole - from_pole[poi]) / 2) ** 2
+    cosines = np.maximum(np.sin(band_from_pole) * np.sin(from_pole[poi]), 1e-300)
+    half_span = 2 * np.arcsin(np.sqrt(np.clip(remaining / cosines, 0, 1)))
+    first, last = _centres_between(east[poi] - half_span, east[poi] + half_span, width)
     strip, column = _expand(first, np.minimum(last, first + columns - 1))
     poi, column = poi[strip], column % columns[strip]
 
@@ -42,12 +42,12 @@ def influence(
 def _centres_between(
     low: np.ndarray, high: np.ndarray, step: float | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The first and last n for which (n + ½)·step lies in each interval."""
+    """Return the first and last n for which (n + ½)·step lies in each interval."""
     return np.ceil(low / step - 0.5).astype(np.int64), np.floor(high / step - 0.5).astype(np.int64)
 
 
 def _expand(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every whole number of every range, after the place of its range."""
+    """List every integer of the inclusive ranges, as (the range's index, the integer) arrays."""
     sizes = np.maximum(last - first + 1, 0)
     owners = np.repeat(np.arange(len(sizes)), sizes)
     return owners, np.arange(len(owners)) + (first - np.cumsum(sizes) + sizes)[owners]

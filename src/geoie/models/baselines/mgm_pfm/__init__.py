@@ -1,4 +1,8 @@
-"""MGM+PFM (Cheng et al., 2012): Poisson factors, times closeness to the user's own centres."""
+"""MGM+PFM (Cheng et al., 2012) multiplies two scores.
+
+One comes from a Poisson factor model of the visit counts (PFM). The other is the POI's closeness to
+the user's centres of activity, under a multi-centre Gaussian model (MGM).
+"""
 
 from functools import cached_property
 from typing import ClassVar
@@ -10,7 +14,7 @@ from geoie.core.settings import Range, SearchSpace, Settings
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.models.baselines.common.factors import FactorModel
-from geoie.models.baselines.mgm_pfm.centres import Centres, Places, closeness, find_centres
+from geoie.models.baselines.mgm_pfm.centres import Centres, PoiPositions, closeness, find_centres
 from geoie.recommending.model import Arrays
 from geoie.runtime.threads import parallel_map, slices
 from geoie.storage.model_file import prefixed, unprefixed
@@ -20,14 +24,16 @@ PAIRS_AT_ONCE = 4096
 
 
 class MgmPfmSettings(Settings):
-    radius_km: float = Field(0.5, gt=0, description="The reach of a centre's seed, d_max")
-    min_share: float = Field(0.005, ge=0, le=1, description="The visits that make a centre, θ")
-    centre_power: float = Field(0.2, ge=0, le=4, description="How much busy centres count, α")
-    factors: int = Field(10, ge=1, le=4096, description="The length of each vector, K")
-    prior_shape: float = Field(8.0, ge=1, description="Of each factor's gamma prior, A")
-    prior_scale: float = Field(0.2, gt=0, description="Of each factor's gamma prior, B")
-    learning_rate: float = Field(2e-4, gt=0, description="η")
-    iterations: int = Field(10, ge=1, description="Gradient steps, at most")
+    radius_km: float = Field(0.5, gt=0, description="The radius of a cluster, d_max")
+    min_share: float = Field(
+        0.005, ge=0, le=1, description="The share of visits that a centre needs, θ"
+    )
+    centre_power: float = Field(0.2, ge=0, le=4, description="The exponent of a centre's visits, α")
+    factors: int = Field(10, ge=1, le=4096, description="The number of latent factors, K")
+    prior_shape: float = Field(8.0, ge=1, description="The shape of the gamma prior, A")
+    prior_scale: float = Field(0.2, gt=0, description="The scale of the gamma prior, B")
+    learning_rate: float = Field(2e-4, gt=0, description="The step size, η")
+    iterations: int = Field(10, ge=1, description="The maximum number of gradient steps")
 
     search_space: ClassVar[SearchSpace] = {
         "radius_km": Range(0.1, 20.0, log=True),
@@ -46,8 +52,8 @@ class MgmPfm(FactorModel):
     settings: MgmPfmSettings
 
     def learn(self, visits: Visits) -> Arrays:
-        rules = self.settings.radius_km, self.settings.min_share, self.settings.centre_power
-        centres = find_centres(visits.histories, visits.catalogue, *rules)
+        clustering = self.settings.radius_km, self.settings.min_share, self.settings.centre_power
+        centres = find_centres(visits.histories, visits.catalogue, *clustering)
         users, pois = self._factorise(visits.histories, len(visits.catalogue))
         return {
             "users": users.astype(np.float32),
@@ -58,11 +64,11 @@ class MgmPfm(FactorModel):
     def score(self, histories: Histories) -> np.ndarray:
         scores = super().score(histories)
         centres = Centres(**unprefixed("centres", self.arrays))
-        scores *= closeness(histories.users, centres, self._places)[:, : scores.shape[1]]
+        scores *= closeness(histories.users, centres, self._positions)[:, : scores.shape[1]]
         return scores
 
     def _factorise(self, histories: Histories, poi_count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Gradient ascent on the Poisson posterior of the visited pairs."""
+        """Fit the user and POI factors by gradient ascent on the visited pairs' posterior."""
         settings, rng, rows = self.settings, np.random.default_rng(self.seed), histories.rows
         shape, scale, width = settings.prior_shape, settings.prior_scale, settings.factors
         users, pois = (
@@ -73,8 +79,8 @@ class MgmPfm(FactorModel):
         def predict(pairs: slice) -> np.ndarray:
             return np.einsum("ij,ij->i", users[rows[pairs]], pois[histories.pois[pairs]])
 
-        def climb(factors: np.ndarray, likelihood_slope: np.ndarray, rate: float) -> None:
-            factors += rate * (likelihood_slope + (shape - 1) / factors - 1 / scale)
+        def ascend(factors: np.ndarray, likelihood_gradient: np.ndarray, rate: float) -> None:
+            factors += rate * (likelihood_gradient + (shape - 1) / factors - 1 / scale)
             np.maximum(factors, SMALLEST_FACTOR, out=factors)
             self.check_bounded(factors)
 
@@ -85,12 +91,12 @@ class MgmPfm(FactorModel):
             if error > last_error:
                 break
             last_error, rate = error, settings.learning_rate * 10 / (10 + iteration)
-            surprise = histories.matrix(poi_count, histories.counts / expected - 1)
-            climb(users, surprise @ pois, rate)
-            climb(pois, surprise.T @ users, rate)
+            residuals = histories.matrix(poi_count, histories.counts / expected - 1)
+            ascend(users, residuals @ pois, rate)
+            ascend(pois, residuals.T @ users, rate)
             self.facts["iterations"] = iteration + 1
         return users, pois
 
     @cached_property
-    def _places(self) -> Places:
-        return Places.of(self.world.catalogue)
+    def _positions(self) -> PoiPositions:
+        return PoiPositions.of(self.world.catalogue)

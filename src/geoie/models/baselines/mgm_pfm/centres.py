@@ -1,4 +1,4 @@
-"""The multi-centre Gaussian model: where each user's visits cluster, and what lies close."""
+"""The multi-centre Gaussian model, which clusters each user's visits around a few centres."""
 
 from typing import NamedTuple
 
@@ -9,46 +9,51 @@ from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
 from geoie.geo.simd_distance import distances, to_split_points
 from geoie.geo.sphere import chord_km, to_points
-from geoie.models.baselines.common.vectors import lay_out
+from geoie.models.baselines.common.vectors import pad_rows
 from geoie.runtime.compiling import inline, kernel
 from geoie.runtime.simd import WIDTH, Vector, exp2, fma, load, maximum, splat, store, where_above
 
-LEAST_VISITS = 2
-LEAST_VARIANCE = 1e-6  # square degrees: about (100 m)², so that one POI can be a centre
+MIN_VISITS = 2
+MIN_VARIANCE = 1e-6  # square degrees: about (100 m)², so that one POI can be a centre
 
 
 class Centres(NamedTuple):
-    """User u has the rows `starts[u]:starts[u + 1]`."""
+    """All users' Gaussians. User u has the rows `starts[u]:starts[u + 1]`."""
 
     starts: np.ndarray
-    shares: np.ndarray
-    spots: np.ndarray
-    means: np.ndarray  # latitude and longitude, as a coarse part and its remainder
+    shares: np.ndarray  # (centres,) weights that sum to 1 for each user
+    spots: np.ndarray  # (centres, 6) Cartesian positions in km, from `to_split_points`
+    means: np.ndarray  # (centres, 4) latitude and longitude, split in the same way
     # log2 of the density is peak - (a·north)² - (b·north + c·east)², with offsets in degrees.
-    shapes: np.ndarray  # peak, a, b, c
+    shapes: np.ndarray  # (centres, 4) peak, a, b and c
 
 
-class Places(NamedTuple):
-    """The positions of all POIs, a column each."""
+class PoiPositions(NamedTuple):
+    """The positions of all POIs, split as in `Centres` and transposed for SIMD loads."""
 
-    spots: np.ndarray
-    degrees: np.ndarray
+    points: np.ndarray  # (6, padded POIs), in km
+    degrees: np.ndarray  # (4, padded POIs)
 
     @classmethod
-    def of(cls, catalogue: Catalogue) -> "Places":
+    def of(cls, catalogue: Catalogue) -> "PoiPositions":
         degrees = np.stack([catalogue.lat, catalogue.lon], axis=1)
         return cls(
-            lay_out(to_split_points(catalogue.points).T), lay_out(to_split_points(degrees).T)
+            pad_rows(to_split_points(catalogue.points).T), pad_rows(to_split_points(degrees).T)
         )
 
 
 def find_centres(
     histories: Histories, catalogue: Catalogue, radius_km: float, min_share: float, power: float
 ) -> Centres:
+    """Cluster each user's visits, and fit a Gaussian to every cluster that is large enough.
+
+    A cluster needs `min_share` of the user's visits. Its weight grows with its visits to the
+    `power`.
+    """
     rows, counts = histories.rows, histories.counts.astype(np.float64)
     order = np.lexsort((-counts, rows))
-    seeds = _seeds(histories, order, catalogue.points, float(chord_km(radius_km)))
-    needed = np.maximum(min_share * np.bincount(rows, counts), LEAST_VISITS)
+    seeds = _greedy_clusters(histories, order, catalogue.points, float(chord_km(radius_km)))
+    needed = np.maximum(min_share * np.bincount(rows, counts), MIN_VISITS)
     kept = np.bincount(seeds, counts)[seeds] >= needed[rows]
     heads, cluster = np.unique(seeds[kept], return_inverse=True)
     pois, counts = histories.pois[kept], counts[kept]
@@ -60,8 +65,8 @@ def find_centres(
     lat, lon = catalogue.lat[pois], seed_lon + _wrapped(catalogue.lon[pois] - seed_lon)
     mean_lat, mean_lon = sums(lat) / totals, sums(lon) / totals
     north, east = lat - mean_lat[cluster], lon - mean_lon[cluster]
-    lat_variance = sums(north * north) / (totals - 1) + LEAST_VARIANCE
-    lon_variance = sums(east * east) / (totals - 1) + LEAST_VARIANCE
+    lat_variance = sums(north * north) / (totals - 1) + MIN_VARIANCE
+    lon_variance = sums(east * east) / (totals - 1) + MIN_VARIANCE
     slope = sums(north * east) / (totals - 1) / lat_variance
     lon_variance -= slope**2 * lat_variance  # what latitude does not explain
 
@@ -81,46 +86,57 @@ def _wrapped(degrees: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _seeds(histories: Histories, order: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
-    """For each entry, the entry that seeds its cluster. `order` has each row's busiest first."""
+def _greedy_clusters(
+    histories: Histories, order: np.ndarray, points: np.ndarray, radius: float
+) -> np.ndarray:
+    """Return for each entry of `histories` the index of the entry that seeds its cluster.
+
+    `order` lists each user's entries, the most visited first. Each unassigned entry in turn claims
+    the others within `radius`, a chord length in km. `points` has shape (POIs, 3).
+    """
     seeds, pois = np.full(len(order), -1), histories.pois
     for row in range(len(histories.users)):
         stop = histories.starts[row + 1]
-        for place in range(histories.starts[row], stop):
-            seed = order[place]
+        for index in range(histories.starts[row], stop):
+            seed = order[index]
             if seeds[seed] < 0:
                 centre = points[pois[seed]]
-                for entry in order[place:stop]:
-                    if seeds[entry] < 0 and chord_between(centre, points[pois[entry]]) <= reach:
+                for entry in order[index:stop]:
+                    if seeds[entry] < 0 and chord_between(centre, points[pois[entry]]) <= radius:
                         seeds[entry] = seed
     return seeds
 
 
 @kernel
-def closeness(users: np.ndarray, centres: Centres, places: Places) -> np.ndarray:
-    """mgm for each user and POI, in padded rows. It is 1 for a user without a centre."""
-    width = places.spots.shape[1]
+def closeness(users: np.ndarray, centres: Centres, positions: PoiPositions) -> np.ndarray:
+    """Return the MGM score of each user for each POI, in an array of shape (users, padded POIs).
+
+    The score is the mean of share / (1 + km) over the user's centres, weighted by their densities
+    at the POI. It is 1 for a user without a centre.
+    """
+    width = positions.points.shape[1]
     result = np.ones((len(users), width), np.float32)
     for row in range(len(users)):
         first, stop = centres.starts[users[row]], centres.starts[users[row] + 1]
         for start in range(0, width if first < stop else 0, WIDTH):
             highest = splat(-np.inf)
             for centre in range(first, stop):
-                highest = maximum(highest, _log_density(centres, centre, places, start))
-            pull, mass = splat(0), splat(0)
+                highest = maximum(highest, _log_density(centres, centre, positions, start))
+            weighted, total = splat(0), splat(0)
             for centre in range(first, stop):
-                density = exp2(_log_density(centres, centre, places, start) - highest)
-                km = distances(places.spots, start, centres.spots, centre)
-                pull = fma(density, centres.shares[centre] / (km + 1), pull)
-                mass = mass + density
-            store(result, row * width + start, pull / mass)
+                density = exp2(_log_density(centres, centre, positions, start) - highest)
+                km = distances(positions.points, start, centres.spots, centre)
+                weighted = fma(density, centres.shares[centre] / (km + 1), weighted)
+                total = total + density
+            store(result, row * width + start, weighted / total)
     return result
 
 
 @inline
-def _log_density(centres: Centres, centre: int, places: Places, start: int) -> Vector:
-    north = _offset(centres, centre, places, start, 0)
-    east = _offset(centres, centre, places, start, 1)
+def _log_density(centres: Centres, centre: int, positions: PoiPositions, start: int) -> Vector:
+    """Return log2 of a centre's density at one SIMD vector of POIs, from the POI `start` on."""
+    north = _offset(centres, centre, positions, start, 0)
+    east = _offset(centres, centre, positions, start, 1)
     east = where_above(east, 180, east - 360, where_above(-180, east, east + 360, east))
     shape = centres.shapes[centre]
     along, across = north * shape[1], fma(north, shape[2], east * shape[3])
@@ -128,8 +144,11 @@ def _log_density(centres: Centres, centre: int, places: Places, start: int) -> V
 
 
 @inline
-def _offset(centres: Centres, centre: int, places: Places, start: int, axis: int) -> Vector:
-    width = places.degrees.shape[1]
-    coarse = load(places.degrees, axis * width + start) - centres.means[centre, axis]
-    fine = load(places.degrees, (axis + 2) * width + start) - centres.means[centre, axis + 2]
+def _offset(
+    centres: Centres, centre: int, positions: PoiPositions, start: int, axis: int
+) -> Vector:
+    """Return the POIs' latitude (axis 0) or longitude (axis 1) minus the centre's, in degrees."""
+    width = positions.degrees.shape[1]
+    coarse = load(positions.degrees, axis * width + start) - centres.means[centre, axis]
+    fine = load(positions.degrees, (axis + 2) * width + start) - centres.means[centre, axis + 2]
     return coarse + fine
