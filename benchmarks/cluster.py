@@ -13,7 +13,7 @@ os.environ["POLARS_MAX_THREADS"] = "1"  # before it is imported, here and in the
 
 import geoie
 from geoie.cluster import connect
-from geoie.cluster.lists import Batch
+from geoie.cluster.lists import ListJob
 from geoie.cluster.local import one_core_nodes
 from geoie.cluster.training import Trainer
 from geoie.cluster.workers import Workers
@@ -31,7 +31,7 @@ def train_and_list(
     training = time.perf_counter() - start
     model.save(folder / "model.geoie")
     start = time.perf_counter()
-    Batch(folder / "model.geoie", geoie.Query(), folder / "lists.parquet").write(workers)
+    ListJob(folder / "model.geoie", geoie.Query(), folder / "lists.parquet").write(workers)
     return training, time.perf_counter() - start, model.facts["cluster"]
 
 

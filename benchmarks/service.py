@@ -72,20 +72,20 @@ def service(path: Path, workers: int = 1) -> Any:
 
 @app.command(hidden=True)
 def baseline(visits: str) -> None:
-    """The service's own server, middleware, request type and encoder around other work."""
+    """The service's own server, middleware, batching and encoder around other work."""
     import uvicorn
     from implicit.cpu.als import AlternatingLeastSquares
     from scipy.sparse import csr_matrix
     from threadpoolctl import threadpool_limits
 
     from geoie.recommending.world import World
-    from geoie.service.app import bare_app
+    from geoie.service.app import app_without_routes
     from geoie.service.metrics import Metrics
+    from geoie.service.micro_batching import MicroBatcher
     from geoie.service.options import Options
     from geoie.service.responses import Json
     from geoie.service.running import configure, listen
     from geoie.service.schemas import RecommendRequest
-    from geoie.service.shortcut import add_shortcut
 
     threadpool_limits(1, "blas")
     world = World.of(geoie.read(visits))
@@ -93,21 +93,29 @@ def baseline(visits: str) -> None:
     als = AlternatingLeastSquares(ALS_FACTORS, iterations=2, random_state=0)  # only speed counts
     als.fit(seen, show_progress=False)
     options, ids = Options(port=0), ids.to_list()
-    web = bare_app(options, Metrics(None))
+    web = app_without_routes(options, Metrics(None))
 
     @web.post("/nothing")
-    async def nothing(ask: RecommendRequest):
+    async def nothing(request: RecommendRequest):
         return Json({"items": []})
 
-    async def recommend(ask: RecommendRequest):
-        row = world.user_rows[ask.user]
-        pois, scores = als.recommend(row, seen[row], ask.k)
-        pairs = zip(pois.tolist(), scores.tolist(), strict=True)
-        return Json({"items": [{"poi": ids[poi], "score": score} for poi, score in pairs]})
+    def answer_batch(requests):
+        rows = [world.user_rows[request.user] for request in requests]
+        lists = als.recommend(np.array(rows), seen[rows], max(request.k for request in requests))
+        return [
+            Json(
+                {"items": [{"poi": ids[p], "score": s} for p, s in zip(pois, scores, strict=True)]}
+            )
+            for pois, scores in zip(*(each.tolist() for each in lists), strict=True)
+        ]
 
-    add_shortcut(web, "/als", recommend)
-    add_shortcut(web, "/shortcut", nothing)
-    web.router.routes.reverse()  # the route is tried first
+    batcher = MicroBatcher(answer_batch)
+
+    @web.post("/als")
+    async def recommend(request: RecommendRequest):
+        return await batcher.submit(request)
+
+    web.router.routes.reverse()  # these routes are tried first
     listener = listen(options)
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
     uvicorn.Server(configure(lambda: web)).run([listener])
@@ -143,7 +151,6 @@ def rates(
         others = stack.enter_context(server(__file__, "baseline", visits))
         urls = {
             NOTHING: f"{others}/nothing",
-            "Nothing, by the shortcut that all below take": f"{others}/shortcut",
             f"implicit ALS, {ALS_FACTORS} factors": f"{others}/als",
         }
         for name in models or ["geoie", DEFAULT_MODEL]:

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 import geoie
-from geoie.core.filters import TRAVEL_KM
 from geoie.core.metrics import mean_ndcg
+from geoie.core.request import TRAVEL_KM
 from geoie.data.histories import pair_keys
 from geoie.data.visits import TEST
-from geoie.evaluation.splits import Protocol, dense_core, split_visits
+from geoie.evaluation.splits import Protocol, k_core, split_visits
 from geoie.geo.sphere import distance_km
 
 K = 10
@@ -159,7 +159,7 @@ def main():
     for path in given.visits:
         visits = geoie.read(path)
         if given.core:
-            visits = dense_core(visits, given.core, given.core)
+            visits = k_core(visits, given.core, given.core)
         for name in given.only or SITUATIONS:
             for line in SITUATIONS[name](visits, given.validation):
                 print(f"| {path.name} | {line} |", flush=True)

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import geoie
 from geoie.geo.decay import FLOOR_KM
 from geoie.geo.sphere import EARTH_RADIUS_KM
-from geoie.models.geoie.retrieval.search import SCORED
+from geoie.models.geoie.retrieval.search import POIS_SCORED
 from geoie.runtime.threads import parallel_map, slices
 
 QUICK = {"check": False, "passes": 6, "penalty": 3}
@@ -44,7 +44,7 @@ def torch_lists(model, users):
     """The equations as they read, vectorised over one user's history and all POIs."""
     import torch
 
-    fitted, histories = model.fitted, model.world.histories
+    fitted, histories = model.geoie, model.world.histories
     g, h, offsets, weights, points = (
         torch.tensor(array, dtype=torch.float32)
         for array in (
@@ -123,7 +123,7 @@ def compare(visits, als_settings, rounds, with_torch):
 
 def kernel_rates(model, rounds):
     """The unpruned scorer's products beside a BLAS product, and how much pruning leaves of them."""
-    fitted, histories, pois = model.fitted, model.world.histories, len(model.world.catalogue)
+    fitted, histories, pois = model.geoie, model.world.histories, len(model.world.catalogue)
     some, work = histories.slice_rows(slice(0, SAMPLE)), np.zeros(3, np.int64)
     square = np.ones((2048, 2048), np.float32)
     blas = 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(rounds + 1))
@@ -135,8 +135,10 @@ def kernel_rates(model, rounds):
     ours = 2 * len(some.pois) * pois * fitted.parameters.influence.shape[1] / best
     ours, blas = ours / 1e9, blas / 1e9
     yield f"unpruned GFLOP/s | {ours:.0f} | BLAS GFLOP/s | {blas:.0f} | {ours / blas:.2f}"
-    fitted.searcher.top(histories, fitted.weights(histories), 10, model.world.poi_filter, work)
-    scored = work[SCORED] / histories.size
+    fitted.searcher.top_k(
+        histories, fitted.weights(histories), 10, model.world.default_filter, work
+    )
+    scored = work[POIS_SCORED] / histories.size
     yield f"POIs scored a user | {scored:.0f} | all POIs | {pois:,} | {scored / pois:.3f}"
 
 

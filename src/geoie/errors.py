@@ -1,4 +1,4 @@
-"""Mistakes that the caller can mend. Each message names the cause and the mend."""
+"""Errors that the caller can fix. Each message names the cause and the fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -18,12 +18,13 @@ class UnknownIdError(GeoIEError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean ...?" with the known words closest to `word`, or an empty string."""
     close = get_close_matches(word, list(known), n=3)
     return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
 
 
 def describe(error: "ValidationError") -> str:
-    """One line for all of pydantic's complaints, without the values, which may be personal."""
+    """Put pydantic's errors on one line, without the offending values, which may be personal."""
     return "; ".join(
         ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
         for problem in error.errors()[:5]
@@ -31,6 +32,7 @@ def describe(error: "ValidationError") -> str:
 
 
 def require_extra(extra: str, *modules: str) -> None:
+    """Raise an error that names the pip extra if any of these modules is not installed."""
     if missing := [module for module in modules if find_spec(module) is None]:
         raise GeoIEError(
             f"This needs {', '.join(missing)}. In the geoie clone, run: pip install '.[{extra}]'"

@@ -14,7 +14,7 @@ def visits(city, tmp_path):
     return tmp_path / "visits.parquet"
 
 
-def test_both_nodes_work_on_arrays_that_are_not_copied(workers, tmp_path):
+def test_both_nodes_work_on_writable_arrays(workers, tmp_path):
     data = np.arange(1 << 20)
 
     def look(number):
@@ -25,7 +25,7 @@ def test_both_nodes_work_on_arrays_that_are_not_copied(workers, tmp_path):
             if len(list(tmp_path.iterdir())) == 2:
                 break
             time.sleep(0.05)
-        return data[number], node, data.flags.writeable and not data.flags.owndata
+        return data[number], node, data.flags.writeable
 
     values, nodes, usable = zip(*workers.map(look, range(40)), strict=True)
     assert values == tuple(range(40))

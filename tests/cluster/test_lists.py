@@ -4,7 +4,7 @@ from polars.testing import assert_frame_equal
 
 import geoie
 from cluster.mishaps import Interrupted, Watched, interrupt, worker_dies
-from geoie.cluster.lists import Batch
+from geoie.cluster.lists import ListJob
 
 EVERYBODY = geoie.Query()
 
@@ -31,7 +31,7 @@ def test_the_command_gives_the_lists_of_one_machine(cli, address, city, file, tm
 
 def test_a_killed_worker_loses_and_duplicates_nothing(workers, file, tmp_path):
     killed, folder = tmp_path / "killed", tmp_path / "lists.parquet"
-    Batch(file, EVERYBODY, folder).write(Watched(workers, "_apply", 15, worker_dies(killed)))
+    ListJob(file, EVERYBODY, folder).write(Watched(workers, "_apply", 15, worker_dies(killed)))
     assert killed.exists()
     assert_same_lists(folder, file)
 
@@ -40,11 +40,11 @@ def test_a_killed_worker_loses_and_duplicates_nothing(workers, file, tmp_path):
 def test_a_rerun_keeps_only_the_finished_parts_of_the_same_job(workers, file, tmp_path, k):
     folder, rerun = tmp_path / "lists.parquet", Watched(workers)
     with pytest.raises(Interrupted):
-        Batch(file, EVERYBODY, folder).write(Watched(workers, "_apply", 28, interrupt))
+        ListJob(file, EVERYBODY, folder).write(Watched(workers, "_apply", 28, interrupt))
     finished = len(list(tmp_path.rglob("part-*")))
     assert finished
     assert not folder.exists()
-    Batch(file, geoie.Query(k=k), folder).write(rerun)
+    ListJob(file, geoie.Query(k=k), folder).write(rerun)
     assert len(rerun.names) == len(list(folder.iterdir())) - (finished if k == 10 else 0)
     assert_same_lists(folder, file, k=k)
 
@@ -57,5 +57,5 @@ def test_mistakes_show_before_anything_is_written(file, tmp_path):
         ("new.parquet", geoie.Query(category=["none such"]), "Unknown category"),
     ]:
         with pytest.raises(geoie.GeoIEError, match=cause):
-            Batch(file, query, tmp_path / name)
+            ListJob(file, query, tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["old.parquet"]

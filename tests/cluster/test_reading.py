@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 import geoie
 from geoie.cluster.reading import read_world
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 
 
 @pytest.fixture
@@ -29,16 +29,17 @@ def test_the_command_reads_parts_as_one_machine_does(cli, address, parts, tmp_pa
     assert world.users.to_list() == visits.users.to_list()
     assert_frame_equal(world.catalogue.table, visits.catalogue.table)
     np.testing.assert_equal(world.histories, visits.histories)
+    np.testing.assert_equal(world.events, visits.events)
 
 
 def test_a_table_of_pois_overrides_the_visits(workers, parts, city):
     known = geoie.read_pois(city.catalogue.table.with_columns(pl.col("lat") + 1))
-    world, visits = read_world(workers, parts, Options(), known), geoie.read(parts, known)
+    world, visits = read_world(workers, parts, ReadOptions(), known), geoie.read(parts, known)
     assert_frame_equal(world.catalogue.table, visits.catalogue.table)
     np.testing.assert_equal(world.histories, visits.histories)
 
 
 def test_a_refusal_in_a_worker_is_one_line(cli, address, parts, tmp_path):
     done = cli("train", parts, "--strict", "--ray", address, "-o", tmp_path / "m", ok=False)
-    assert done.stderr.splitlines()[-1].endswith("Mend the row, or drop --strict to skip it.")
+    assert done.stderr.splitlines()[-1].endswith("Fix the row, or drop --strict to skip it.")
     assert len(done.stderr.splitlines()) <= 2

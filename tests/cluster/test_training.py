@@ -4,7 +4,7 @@ import pytest
 
 import geoie
 from cluster.mishaps import Interrupted, Watched, interrupt, worker_dies
-from geoie.cluster.regions import divide_people
+from geoie.cluster.regions import partition_users
 from geoie.cluster.training import Trainer
 from geoie.core.metrics import mean_ndcg
 from geoie.data.visits import Visits
@@ -59,15 +59,15 @@ def test_a_killed_worker_changes_nothing(workers, city, undisturbed, tmp_path):
 def test_a_run_resumes_from_its_private_checkpoint(workers, city, undisturbed, tmp_path):
     options, rerun = {"checkpoints": tmp_path / "saved", "seconds_apart": 0}, Watched(workers)
     with pytest.raises(Interrupted):
-        fit(Watched(workers, "close_pass", 2 * 5 + 1, interrupt), city, **options)
+        fit(Watched(workers, "finish_epoch", 2 * 5 + 1, interrupt), city, **options)
     assert [path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")] == [0, 0]
     rerun.count = 3  # the cluster has grown meanwhile
     assert_same_model(fit(rerun, city, **options), undisturbed)
-    assert rerun.names.count("close_pass") == 2 * (undisturbed.facts["passes"] - 5)
+    assert rerun.names.count("finish_epoch") == 2 * (undisturbed.facts["passes"] - 5)
 
     other = Watched(workers)
     fit(other, city, geoie.GeoIE(seed=1, passes=2), **options)
-    assert other.names.count("close_pass") == 2 * 2
+    assert other.names.count("finish_epoch") == 2 * 2
     Trainer(workers, **options).clear()
     assert not list(tmp_path.iterdir())
 
@@ -79,7 +79,7 @@ def test_distant_cities_exchange_little(workers, city, undisturbed):
     visits = Visits.from_clean(both, both.select("poi", "lat", "lon").unique("poi"))
     tree = SpatialTree.of(visits.catalogue.points)
     afar = visits.users.str.ends_with("afar").to_numpy()
-    shares = sorted(afar[people].mean() for people in divide_people(visits.histories, tree, 2))
+    shares = sorted(afar[people].mean() for people in partition_users(visits.histories, tree, 2))
     assert shares == pytest.approx([0, 1], abs=0.01)
     traffic = fit(workers, visits, geoie.GeoIE(passes=1)).facts["cluster"]
     assert traffic["bytes_a_pass"] < undisturbed.facts["cluster"]["bytes_a_pass"] / 2

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import geoie
 from geoie.data.visits import TEST, TRAIN, VALIDATION
 from geoie.evaluation import Protocol, Task
-from geoie.evaluation.splits import dense_core, split_visits
+from geoie.evaluation.splits import k_core, split_visits
 
 TIMED = ("user", "poi", "time")
 CITY = geoie.synthetic_city(60, 100)
@@ -84,7 +84,7 @@ def test_the_filters_repeat_until_all_pass(rows, min_pois, min_visitors):
     for _ in rows:
         users, pois = Counter(u for u, _ in pairs), Counter(p for _, p in pairs)
         pairs = {(u, p) for u, p in pairs if users[u] >= min_pois and pois[p] >= min_visitors}
-    kept = dense_core(log(rows), min_pois, min_visitors).to_frame().select("user", "poi").rows()
+    kept = k_core(log(rows), min_pois, min_visitors).to_frame().select("user", "poi").rows()
     assert sorted(kept) == sorted(row for row in rows if row in pairs)
 
 

@@ -16,10 +16,12 @@ from polars.testing import assert_frame_equal
 import geoie
 from geoie import GeoIEError, Range
 from geoie.models import BUILT_IN, model_type
+from geoie.recommending.requests import build_request
 
 # These rank a shortlist, so their lists need not be the best by `score` over all POIs.
 TWO_STAGE = {"ranker"}
-CITY = geoie.synthetic_city(users=150, pois=300, seed=1, visits_per_user=25)
+# This is large enough for the ranker to train its second stage.
+CITY = geoie.synthetic_city(users=450, pois=300, seed=1, visits_per_user=30)
 POIS, VISITED = CITY.catalogue.table, counts(CITY) > 0
 
 pytestmark = [
@@ -30,7 +32,12 @@ pytestmark = [
 
 @functools.cache
 def fitted(name):
-    return geoie.create(name).fit(CITY)
+    return with_all_stages(geoie.create(name).fit(CITY))
+
+
+def with_all_stages(model):
+    assert model.name not in TWO_STAGE or model.facts["second_stage"] == "used"
+    return model
 
 
 def assert_same(found, expected):
@@ -53,6 +60,21 @@ def test_lists(name):
     assert listed["rank"].to_list() == [*range(1, 8)] * len(CITY.users)
     assert (np.diff(listed["score"].to_numpy().reshape(-1, 7)) <= 0).all()
     assert listed.join(CITY.to_frame(), on=["user", "poi"]).is_empty()
+
+
+@pytest.mark.parametrize("options", [{}, {"near": (35, -40)}, {"category": "Cafe"}])
+def test_a_longer_list_begins_with_the_shorter_one(name, options):
+    longest = fitted(name).recommend(k=250, **options)
+    assert (longest.select(pl.col("score").diff().over("user"))["score"] <= 0).all()
+    for k in (1, 10, 70, 100):
+        assert_same(fitted(name).recommend(k=k, **options), longest.filter(pl.col("rank") <= k))
+
+
+def test_given_candidates_score_as_they_do_in_a_list(name):
+    model, query = fitted(name), geoie.Query(users=CITY.users[7])
+    top = model.answer(query).top
+    scores = model.recommender.scorer.score(build_request(model.world, query), top.pois[0, ::-1])
+    assert_allclose(scores[:, ::-1], top.scores, rtol=1e-4)
 
 
 def test_beats_chance_on_hidden_visits(name):
@@ -159,10 +181,12 @@ def test_an_unknown_user_never_gets_another_list(name):
 
 def test_the_same_model_whatever_the_row_order_and_threads(name):
     # Large enough for work to be cut into several blocks.
-    city = geoie.synthetic_city(users=300, pois=2200, seed=2, visits_per_user=16)
+    city = geoie.synthetic_city(
+        users=300 + 700 * (name in TWO_STAGE), pois=2200, seed=2, visits_per_user=16
+    )
     frame, pois = city.to_frame().select("user", "poi", "time"), city.catalogue.table
     shuffled = (table.sample(fraction=1, shuffle=True, seed=0) for table in (frame, pois))
-    one = geoie.create(name, seed=5, threads=1).fit(geoie.read(frame, pois))
+    one = with_all_stages(geoie.create(name, seed=5, threads=1).fit(geoie.read(frame, pois)))
     many = geoie.create(name, seed=5, threads=3).fit(geoie.read(*shuffled))
     assert one.arrays.keys() == many.arrays.keys()
     assert all(np.array_equal(array, many.arrays[key]) for key, array in one.arrays.items())

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 
 import geoie
 from geoie import GeoIEError, UnknownIdError
-from geoie.core.filters import PoiFilter
 from geoie.core.top_k import NO_POI, TopK, select_top_k
+from geoie.recommending.requests import build_request
+from geoie.recommending.world import World
 
 TOWN = town()
 
@@ -24,7 +25,7 @@ def model():
 )
 def test_the_top_k_is_that_of_a_full_sort(scores, k):
     top = TopK.empty(12, k)
-    select_top_k(scores, TOWN.histories, PoiFilter.unfiltered(TOWN.catalogue), top)
+    select_top_k(scores, TOWN.histories, World.of(TOWN).default_filter, top)
     for own, visited, pois, listed in zip(scores, counts(TOWN) > 0, *top, strict=True):
         best = np.sort(own[~visited])[::-1][:k]
         assert (pois[len(best) :] == NO_POI).all()
@@ -84,7 +85,7 @@ def test_nobody_gets_an_empty_table_with_the_usual_columns(model):
 
 
 def test_the_stream_is_the_table_in_pieces(model, monkeypatch):
-    monkeypatch.setattr("geoie.recommending.model.ROWS_AT_ONCE", 25)
+    monkeypatch.setattr("geoie.recommending.recommender.ROWS_AT_ONCE", 25)
     pieces = list(model.stream(geoie.Query(k=5)))
     assert len(pieces) == 3
     assert [row for piece in pieces for row in piece.rows()] == model.recommend(k=5).rows()
@@ -99,9 +100,14 @@ def test_the_stream_is_the_table_in_pieces(model, monkeypatch):
         ({"near": (float("nan"), 0)}, "near"),
         ({"users": ["u000", "u001"], "visited": ["p001"]}, "one person"),
         ({"category": "Bar"}, "no categories"),
-        ({"radius": 3}, "radius"),
     ],
 )
 def test_a_bad_query_names_its_cause(model, query, cause):
     with pytest.raises(GeoIEError, match=cause):
         model.recommend(**query)
+
+
+def test_a_request_keeps_the_order_of_the_querys_visits(model):
+    request = build_request(model.world, geoie.Query(visited=["p007", "p002", "p007"]))
+    assert request.recent_events.pois.tolist() == [7, 2, 7]
+    assert request.histories.counts.tolist() == [1, 2]

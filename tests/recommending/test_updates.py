@@ -72,7 +72,7 @@ def test_a_model_with_times_asks_for_them(model, parts):
 
 def test_forgetting(model, tmp_path):
     assert b"secretive-person" in saved(model, tmp_path)
-    world, taste = model.world, model.arrays.get("parameters.taste", ())
+    world, taste = model.world, model.arrays.get("taste", ())
     row = world.user_rows["secretive-person"]
     assert model.update(forget="secretive-person")["forgotten_users"] == 1
     content = saved(model, tmp_path)

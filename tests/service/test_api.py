@@ -187,3 +187,11 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     done = subprocess.run(command + options + phases, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Tested: 12" in done.stdout
+
+
+def test_explain_takes_the_query_of_the_list(service):
+    query = {"user": "7", "near": [-20, 100], "within_km": 20_000, "category": ["Bar"], "k": 3}
+    best = service.items(**query)[0]
+    explained = service.post("/explain", json={**query, "poi": best["poi"]}).json()
+    assert best["path"] == "traveller"
+    assert explained["score"] == pytest.approx(best["score"], abs=1e-4)

@@ -68,10 +68,10 @@ def test_the_token_guards_everything_but_health(guarded, token):
 
 
 FAULTY = """
-from geoie.service.search import Atlas
+from geoie.service.search import PoiSearch
 def history(self, query):
     raise KeyError(query.users)
-Atlas.history = history
+PoiSearch.history = history
 """
 
 

@@ -119,3 +119,19 @@ def test_one_failing_request_does_not_fail_those_gathered_with_it():
     first, second, third = asyncio.run(ask())
     assert calls[0] == [1, 0, 4]
     assert (first, type(second), third) == (1, ZeroDivisionError, 0.25)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_first_model_is_freed_after_a_swap(start, model_files, tmp_path):
+    live = Path(shutil.copy(model_files["geoie"], tmp_path / "live.geoie"))
+    service = start(live)
+    service.items(user="7")
+    shutil.copy(model_files["popular"], live)
+    service.until(lambda: service.get("/health").json()["model"] == "popular")
+    service.items(user="7")
+    for _ in range(200):
+        if "000000001." not in (maps := Path(f"/proc/{service.process.pid}/maps").read_text()):
+            break
+        time.sleep(0.05)
+    assert "000000002." in maps
+    assert "000000001." not in maps

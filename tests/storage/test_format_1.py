@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from safetensors.numpy import load_file
 
 import geoie
 
@@ -32,3 +34,25 @@ def test_the_lists_are_those_of_the_release(label, tmp_path):
     assert_lists_as_released(model, label)
     model.save(tmp_path / "again.geoie")
     assert_lists_as_released(geoie.load(tmp_path / "again.geoie"), label)
+
+
+@pytest.mark.parametrize("label", FILES)
+def test_no_stored_array_is_lost(label, tmp_path):
+    geoie.load(FOLDER / f"{label}.geoie").save(tmp_path / "new.geoie")
+    old, new = load_file(FOLDER / f"{label}.geoie"), load_file(tmp_path / "new.geoie")
+    old |= dict(enumerate(old.pop("model.crowd.traits", np.zeros((0, 0))).T))
+    derived = ("model.parameters.spots", "model.parameters.curve")
+    for name, array in old.items():
+        assert name in derived or any(np.array_equal(array, each) for each in new.values()), name
+
+
+def test_the_updated_ranker_keeps_its_trees_its_closure_and_only_real_times():
+    model = geoie.load(FOLDER / "ranker-updated.geoie")
+    assert model.explain("opening", "u001")["part"][-1] == "ranker"
+    assert model.world.closed.sum() == 1
+    assert "u300" not in model.world.users
+    np.testing.assert_equal(model.world.events.to_histories(), model.world.histories)
+    times = np.concatenate([model.world.histories.first_times, model.world.histories.last_times])
+    assert np.isin(model.world.events.times, times).all()
+    model.update(forget="u002")
+    assert len(model.recommend("u001")) == 10

@@ -45,7 +45,7 @@ def demo(
 
     results = evaluate(visits, ["geoie", "popular"], seeds=[seed], threads=threads)
     print("\nForeseeing the new places in each person's last 15% of visits, with 95% intervals:")
-    print(formats.grid(formats.summary(results, seconds=False)))
+    print(formats.text_table(results.summary(seconds=False)))
 
     model = GeoIE(seed=seed, threads=threads).fit(visits)
     _show_a_list(model)
@@ -63,14 +63,14 @@ def demo(
 def _show_a_list(model: "GeoIE", shown: int = 5) -> None:
     import polars as pl
 
-    from geoie.evaluation.formats import grid
+    from geoie.evaluation.formats import text_table
 
     lengths = model.world.histories.lengths
     typical = int(lengths.argsort(kind="stable")[len(lengths) // 2])
     user = model.world.users[typical]
     listed = model.recommend(users=[user], k=shown)
     print(f"\nWhere {user}, who has been to {lengths[typical]} places, should go next:")
-    print(grid(listed.select("rank", "poi", "name", "category", "score")))
+    print(text_table(listed.select("rank", "poi", "name", "category", "score")))
 
     best = listed.row(0, named=True)
     parts = model.explain(best["poi"], user=user).sort("share", descending=True)
@@ -83,4 +83,4 @@ def _show_a_list(model: "GeoIE", shown: int = 5) -> None:
         reasons.append((f"{len(rest)} other visits", sum(rest)))
     reasons += parts.filter(pl.col("part") != "visit", pl.col("share") != 0)["part", "share"].rows()
     print(f"\nWhy {best['name']}? Its score of {best['score']:.4f} is the sum of:")
-    print(grid(pl.DataFrame(reasons, ["reason", "share"], orient="row")))
+    print(text_table(pl.DataFrame(reasons, ["reason", "share"], orient="row")))

@@ -2,7 +2,6 @@ from typing import Annotated
 
 from typer import Option
 
-from geoie.cli.explain import load_explaining
 from geoie.cli.options import ModelFile, Output
 from geoie.errors import GeoIEError
 
@@ -17,10 +16,12 @@ def influence(
     output: Output = None,
 ) -> None:
     """Show which places send visitors on, and which receive them."""
+    from geoie.models import load
+    from geoie.models.geoie import InfluenceModel
     from geoie.storage.exports import write_tables
 
     if poi is not None and by != "poi":
         raise GeoIEError("Give --poi or --by, not both.")
-    model = load_explaining(file)
+    model = InfluenceModel.require(load(file))
     table = model.influence(by)[:k] if poi is None else model.flows(poi, k or 10)
     write_tables([table], output)

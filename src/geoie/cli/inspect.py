@@ -14,7 +14,7 @@ def inspect(
 ) -> None:
     """Show what a set of visits holds, what was skipped and what looks wrong."""
     from geoie.data.inspection import inspect_visits
-    from geoie.data.reading.rows import EXAMPLES
+    from geoie.data.reading.rows import MAX_EXAMPLES
 
     logging.getLogger("geoie").setLevel(logging.ERROR)  # the output repeats every warning
     visits = source.read()
@@ -29,7 +29,7 @@ def inspect(
         "It may be a geocoder's default.".format(**pile)
         for pile in facts["piles"]
     ]
-    echo("\n" + "\n".join(visits.report.warnings(EXAMPLES) + piles or ["Nothing was skipped."]))
+    echo("\n" + "\n".join(visits.report.warnings(MAX_EXAMPLES) + piles or ["Nothing was skipped."]))
 
 
 def _lines(facts: dict[str, Any]) -> dict[str, str]:

@@ -51,7 +51,7 @@ def parse_assignments(assignments: list[str] | None, option: str = "--set") -> d
 
 @contextmanager
 def job_keywords(ray: str | None, threads: int | None, batch: bool = False) -> Iterator[Any]:
-    """The keywords that send fits to a cluster, if one is named; with `batch`, trials too."""
+    """Yield the keywords that send fits to the cluster `ray`, if any. `batch` is for tuning."""
     if ray is None:
         yield {}
         return
@@ -59,13 +59,3 @@ def job_keywords(ray: str | None, threads: int | None, batch: bool = False) -> I
 
     with connect(ray, threads) as workers:
         yield {"map_jobs": workers.map} | ({"batch": workers.count} if batch else {})
-
-
-def parse_position(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    try:
-        lat, lon = map(float, text.strip("() ").split(","))
-    except ValueError:
-        raise GeoIEError(f"--near takes LAT,LON such as 40.74,-73.99, not {text!r}.") from None
-    return lat, lon

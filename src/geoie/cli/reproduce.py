@@ -37,7 +37,7 @@ def reproduce(
     ray: Ray = None,
 ) -> None:
     """Repeat the paper's study on these visits, and write its figures and verdicts as HTML."""
-    from geoie.evaluation.formats import grid
+    from geoie.evaluation.formats import text_table
     from geoie.study import claims, experiment, plan, report
 
     report.check_report(output)
@@ -55,5 +55,5 @@ def reproduce(
             **protocol,
         )
     folder = report.write_report(study, output)
-    print(grid(study.evaluation.summary()), grid(claims.verdicts(study)), sep="\n\n")
+    print(text_table(study.evaluation.summary()), text_table(claims.verdicts(study)), sep="\n\n")
     log.info("Wrote %s, and its figures and results.json in %s.", output, folder)

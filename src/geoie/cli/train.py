@@ -60,9 +60,9 @@ def _train_on_cluster(address: str, source: Source, learner: "Model", output: Pa
     from geoie.cluster import connect
 
     with connect(address, learner.threads) as workers:
-        from geoie.cluster.training import Trainer, check_spreads
+        from geoie.cluster.training import Trainer, require_cluster_support
 
-        check_spreads(learner)
+        require_cluster_support(learner)
         trainer = Trainer(workers, output.expanduser().with_name(f"{output.name}.checkpoints"))
         trainer.fit(learner, _read_world(workers, source)).save(output)
         trainer.clear()
@@ -70,13 +70,13 @@ def _train_on_cluster(address: str, source: Source, learner: "Model", output: Pa
 
 def _read_world(workers: "Workers", source: Source) -> "World":
     from geoie.cluster.reading import parquet_parts, read_world
-    from geoie.data.reading.options import Options
+    from geoie.data.reading.options import ReadOptions
     from geoie.recommending.world import World
 
     if len(parquet_parts(source.visits)) < 2 or source.query or source.poi_query:
         log.info("Reading in this process. A folder of Parquet parts would be read by the cluster.")
         return World.of(source.read())
-    options = Options(
+    options = ReadOptions(
         columns=parse_assignments(source.column, "--column"),
         date_order=source.date_order,
         decimal=source.decimal,

@@ -1,4 +1,4 @@
-"""Saved states of a training, so that the same command resumes it."""
+"""Checkpoints of training, from which the same command resumes."""
 
 import hashlib
 import shutil
@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from geoie.core.settings import Settings
 from geoie.errors import GeoIEError
-from geoie.recommending.model import Arrays
 from geoie.recommending.world import World
 from geoie.storage import model_file
+from geoie.storage.arrays import Arrays
 
 SECONDS_APART = 120.0
 
@@ -22,14 +23,17 @@ SECONDS_APART = 120.0
 class Checkpoint:
     """One fit's file in a private folder. Its name is a hash of all that the fit depends on."""
 
-    def __init__(self, folder: Path | None, seconds: float, world: World, recipe: str) -> None:
-        self._folder, self._seconds, self._world, self._recipe = folder, seconds, world, recipe
+    def __init__(
+        self, folder: Path | None, seconds: float, world: World, settings: Settings, seed: int
+    ) -> None:
+        self._folder, self._seconds, self._world = folder, seconds, world
+        self._options = f"{model_file.FORMAT} {settings.model_dump_json()} {seed}"
         self._last = time.monotonic()
 
     @cached_property
     def _path(self) -> Path:
         assert self._folder is not None
-        digest, catalogue = hashlib.sha256(self._recipe.encode()), self._world.catalogue
+        digest, catalogue = hashlib.sha256(self._options.encode()), self._world.catalogue
         for array in (*self._world.histories, catalogue.lat, catalogue.lon):
             digest.update(np.ascontiguousarray(array).data)
         return self._folder / f"{digest.hexdigest()[:32]}.checkpoint"
@@ -50,7 +54,7 @@ class Checkpoint:
 
 
 def delete_checkpoints(folder: Path) -> None:
-    """And the folder, unless it holds something else."""
+    """Delete the checkpoints in a folder, and the folder too unless it holds something else."""
     for path in folder.glob("*.checkpoint"):
         path.unlink()
     for cut_short in folder.glob(".geoie-*"):

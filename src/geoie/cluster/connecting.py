@@ -1,4 +1,4 @@
-"""Joining a cluster, and putting its failures into a line or two."""
+"""Connecting to a Ray cluster, and turning its failures into short messages."""
 
 import logging
 import os
@@ -13,16 +13,21 @@ from geoie.errors import GeoIEError, require_extra
 if TYPE_CHECKING:
     from geoie.cluster.workers import Workers
 
-PATIENCE_SECONDS = 3
+TIMEOUT_SECONDS = 3
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 _FRAME_TYPE, _SETTINGS = slice(3, 4), b"\x04"
 
 
 @contextmanager
 def connect(address: str, threads: int | None = None) -> Iterator["Workers"]:
-    """`address` is the head node's HOST:PORT, or "local" to start a cluster on this machine.
+    """Connect to a Ray cluster for the length of a `with` block.
 
-    Each worker gets `threads` cores, or else as many as the smallest node has.
+    Args:
+        address: The head node's HOST:PORT, or "local" to start a cluster on this machine.
+        threads: The cores of each worker. The default is those of the smallest node.
+
+    Yields:
+        The workers, for `Trainer` or as `map_jobs=workers.map`.
     """
     require_extra("ray", "ray", "pyarrow")
     if address != "local":
@@ -35,7 +40,7 @@ def connect(address: str, threads: int | None = None) -> Iterator["Workers"]:
         _join(address)
         yield Workers.available(threads)
     except ray.exceptions.RayError as error:
-        raise _explained(error) from None
+        raise _as_user_error(error) from None
     finally:
         ray.shutdown()
 
@@ -62,7 +67,7 @@ def _join(address: str) -> None:
 
 
 def _check_reachable(address: str) -> None:
-    """Left to itself, Ray would keep trying for minutes."""
+    """Fail within seconds if no head node answers. Ray itself would keep trying for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port
@@ -72,21 +77,22 @@ def _check_reachable(address: str) -> None:
         raise GeoIEError(
             f"--ray takes 'local' or the head node's HOST:PORT, as in head:6379; not {address!r}."
         )
-    mend = "Give the address that `ray start --head` printed, or use --ray local."
+    advice = "Give the address that `ray start --head` printed, or use --ray local."
     try:
-        with socket.create_connection((host, port), PATIENCE_SECONDS) as line:
+        with socket.create_connection((host, port), TIMEOUT_SECONDS) as connection:
             if os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"):
                 return
-            line.sendall(_HTTP2_GREETING)
-            answer = line.recv(9)
+            connection.sendall(_HTTP2_GREETING)
+            answer = connection.recv(9)
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise GeoIEError(f"No Ray cluster answers at {address}: {cause}.\n{mend}") from None
+        raise GeoIEError(f"No Ray cluster answers at {address}: {cause}.\n{advice}") from None
     if answer[_FRAME_TYPE] != _SETTINGS:
-        raise GeoIEError(f"What answers at {address} is not a Ray head node.\n{mend}")
+        raise GeoIEError(f"What answers at {address} is not a Ray head node.\n{advice}")
 
 
-def _explained(error: BaseException) -> BaseException:
+def _as_user_error(error: BaseException) -> BaseException:
+    """Return a `GeoIEError` for a Ray failure that the user can fix, or else `error` itself."""
     from ray.exceptions import RayError
 
     cause = error

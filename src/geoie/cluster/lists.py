@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 from geoie.core.query import Query
 from geoie.errors import GeoIEError
 from geoie.models import load
-from geoie.recommending.model import ROWS_AT_ONCE, Model
+from geoie.recommending.model import Model
+from geoie.recommending.recommender import ROWS_AT_ONCE
 from geoie.runtime.files import atomic, check_writable
 from geoie.runtime.progress import progress
 from geoie.runtime.threads import slices
@@ -26,19 +27,19 @@ log = logging.getLogger("geoie")
 LEAST_PARTS = 32
 
 
-class Batch:
+class ListJob:
     def __init__(self, file: Path, query: Query, folder: Path | None) -> None:
-        """For the model in `file`. Mistakes show here, before any cluster is needed."""
+        """Plan the lists of the model in `file`. Bad input fails here, before a cluster starts."""
         self.folder, self.model, self.query = _checked(folder), load(file), query
         world = self.model.world
-        world.poi_filter.narrowed(query, world.catalogue)  # refuses an unknown category or POI
+        self.model.answer(query, slice(0, 0))  # refuses a bad query, such as an unknown category
         most = ROWS_AT_ONCE // min(query.k, len(world.catalogue))
         size = max(min(most, len(world.users) // LEAST_PARTS), 1)
         self.shards = slices(len(world.users), size) or [slice(0, 0)]
         self.job = _describe_job(file, query, len(self.shards))
 
     def write(self, workers: "Workers") -> None:
-        """Parts that an interrupted run finished are kept."""
+        """Write the folder, keeping any parts that an interrupted run finished."""
         unfinished = self.folder.with_name(f"{self.folder.name}.unfinished")
         unfinished.mkdir(mode=0o700, exist_ok=True)
         try:
@@ -51,7 +52,7 @@ class Batch:
         shutil.rmtree(unfinished)
 
     def _write_missing(self, workers: "Workers", parts: Path) -> None:
-        """Workers encode and only this process writes, so the nodes need share no disk."""
+        """Workers encode the parts and this process writes them, so nodes need no shared disk."""
         named = {parts / f"part-{n:06}.parquet": rows for n, rows in enumerate(self.shards)}
         missing = {path: rows for path, rows in named.items() if not path.exists()}
         if done := len(named) - len(missing):
@@ -73,13 +74,17 @@ def _checked(folder: Path | None) -> Path:
 
 
 def _describe_job(file: Path, query: Query, parts: int) -> str:
+    """Return a hash of the model and the query, which tells whether old parts can be reused."""
     with file.expanduser().open("rb") as model:
         header = model.read(int.from_bytes(model.read(8), "little"))  # it holds the checksum
     return hashlib.sha256(header + f"{query.model_dump_json()} {parts}".encode()).hexdigest()
 
 
 def _open_parts(unfinished: Path, job: str) -> Path:
-    """Readers of Parquet folders pass over names that start with an underscore."""
+    """Return the folder of parts, emptied if they belong to another job.
+
+    Its name starts with an underscore, because readers of Parquet folders skip such names.
+    """
     parts, record = unfinished / "_parts", unfinished / "_job"
     if parts.exists() and not (record.exists() and record.read_text() == job):
         log.info("Starting again: %s is from another model or query.", unfinished.name)

@@ -20,7 +20,7 @@ NODE_OPTIONS: dict[str, Any] = {"include_dashboard": False, "num_gpus": 0, "reso
 
 @contextmanager
 def loopback_only() -> Iterator[None]:
-    """Start nodes, and connect to them, inside this block."""
+    """Keep Ray on loopback. Start nodes, and connect to them, inside this block."""
     with (
         patch.dict(os.environ, ENVIRONMENT),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # read when Ray was imported
@@ -33,10 +33,7 @@ def loopback_only() -> Iterator[None]:
 
 @contextmanager
 def one_core_nodes(count: int, store_bytes: int) -> Iterator[str]:
-    """Separate nodes, each with its own object store, for tests and benchmarks.
-
-    Yields their address.
-    """
+    """Start separate one-core nodes for tests and benchmarks, and yield the cluster's address."""
     with loopback_only():
         cluster = Cluster()
         try:

@@ -1,7 +1,7 @@
 """Reading partitioned Parquet as a Ray data set, so that no process holds all the raw rows.
 
 Rows are regrouped by user, and each group is cleaned as `geoie.read` would clean a file of them.
-Only each person's distinct POIs, which the model file holds anyway, reach the driver.
+Only what the model file will hold, the histories and the events, reaches the driver.
 """
 
 import logging
@@ -17,14 +17,13 @@ import ray
 
 from geoie.cluster.workers import Workers
 from geoie.data.catalogue import Catalogue
-from geoie.data.histories import Histories
 from geoie.data.reading import read_pois
 from geoie.data.reading.cleaning import clean_visits
-from geoie.data.reading.ids import Coded, encode
-from geoie.data.reading.options import Options
+from geoie.data.reading.ids import EncodedColumn, encode
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.roles import assign_roles
-from geoie.data.reading.rows import EXAMPLES
-from geoie.data.reading.sources import Found, data_files, read_parquet
+from geoie.data.reading.rows import MAX_EXAMPLES
+from geoie.data.reading.sources import SourceTables, data_files, read_parquet
 from geoie.data.reading.table import LINE
 from geoie.data.report import ReadingReport, Skipped, counted
 from geoie.errors import GeoIEError
@@ -36,16 +35,16 @@ Row = dict[str, Any]
 
 
 def parquet_parts(source: str) -> list[Path]:
-    """The files of a folder that holds Parquet alone, or none for any other source."""
+    """Return the files of a folder that holds only Parquet, or nothing for any other source."""
     folder = Path(source).expanduser()
     files = data_files(folder.resolve()) if "://" not in source and folder.is_dir() else []
     return files if all(file.suffix.lower() in (".parquet", ".pq") for file in files) else []
 
 
 def read_world(
-    workers: Workers, folder: Path, options: Options, known: Catalogue | None = None
+    workers: Workers, folder: Path, options: ReadOptions, known: Catalogue | None = None
 ) -> World:
-    """`known` is a table of POIs. Every node must see the folder under the same path."""
+    """Read a folder that every node sees under the same path. `known` is a table of POIs."""
     folder = folder.expanduser().resolve()
     files = [file for file in parquet_parts(str(folder)) if file.stat().st_size]
     stored = sum(file.stat().st_size for file in files)
@@ -78,7 +77,8 @@ def _configure_data_sets() -> None:
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
 
 
-def _split_by_user(file: Path, folder: Path, options: Options, groups: int) -> Iterator[Row]:
+def _split_by_user(file: Path, folder: Path, options: ReadOptions, groups: int) -> Iterator[Row]:
+    """Read one file, and yield its rows as one pickled table for each group of users."""
     if not file.exists():
         raise GeoIEError(f"A worker cannot see {file}. Mount the folder on every node.")
     with file.open("rb") as opened:
@@ -92,31 +92,38 @@ def _split_by_user(file: Path, folder: Path, options: Options, groups: int) -> I
         yield {"group": number, "table": pickle.dumps(piece)}
 
 
-def _clean(pieces: np.ndarray, known: pl.DataFrame | None, options: Options) -> Row:
+def _clean(pieces: np.ndarray, known: pl.DataFrame | None, options: ReadOptions) -> Row:
+    """Clean one group's tables, and return their world and report, pickled."""
     tables = sorted(map(pickle.loads, pieces), key=lambda table: table.label)
-    visits = clean_visits(Found(visits=tables), known, options, ReadingReport())
-    catalogue, histories = visits.catalogue, visits.histories
-    used = np.flatnonzero(histories.visitors(len(catalogue)))
-    histories = histories._replace(pois=np.searchsorted(used, histories.pois).astype(np.int32))
-    world = World(visits.users, Catalogue(catalogue.table[used]), histories, np.zeros(0, np.bool_))
-    return {"piece": np.array([pickle.dumps((world, visits.report))], object)}
+    visits = clean_visits(SourceTables(visits=tables), known, options, ReadingReport()).compact()
+    return {"piece": np.array([pickle.dumps((World.of(visits), visits.report))], object)}
 
 
 def _joined(worlds: tuple[World, ...], known: Catalogue | None) -> World:
-    """No user is in two of them. Where they disagree about a POI, each has one vote."""
+    """Merge worlds with distinct users. Where they disagree about a POI, each has one vote."""
     described = read_pois(pl.concat([each.catalogue.table for each in worlds], how="diagonal"))
     catalogue = described.revised(known)
     ids = pl.concat([each.users for each in worlds])
-    pois = [Coded(it.catalogue.ids, it.histories.pois).places_in(catalogue.ids) for it in worlds]
-    columns = zip(*(each.histories.entries[1:] for each in worlds), strict=True)
-    starts = np.cumsum(np.concatenate([[0], *(each.histories.lengths for each in worlds)]))
-    numbers = np.arange(len(ids), dtype=np.int32)
-    stacked = Histories(numbers, starts, np.concatenate(pois), *map(np.concatenate, columns))
-    histories = stacked.take(ids.arg_sort().to_numpy().astype(np.int64))._replace(users=numbers)
-    return World.of_histories(ids.sort(), catalogue, histories)
+    order = ids.arg_sort().to_numpy().astype(np.int64)
+
+    def stacked(tables: list[Any]) -> Any:
+        """Concatenate each world's histories or events, with POIs and users in the new order."""
+        columns = {name: [getattr(t, name) for t in tables] for name in tables[0]._fields}
+        columns["starts"] = [[0], *map(np.diff, columns["starts"])]
+        columns["pois"] = [
+            EncodedColumn(world.catalogue.ids, pois).indices_in(catalogue.ids)
+            for world, pois in zip(worlds, columns["pois"], strict=True)
+        ]
+        table = type(tables[0])(*map(np.concatenate, columns.values()))
+        return table._replace(starts=np.cumsum(table.starts)).take(order)
+
+    histories = stacked([each.histories for each in worlds])
+    histories = histories._replace(users=np.arange(len(ids), dtype=np.int32))
+    return World.of_tables(ids.sort(), catalogue, histories, stacked([w.events for w in worlds]))
 
 
 def _summed(reports: tuple[ReadingReport, ...]) -> ReadingReport:
+    """Merge the groups' reading reports into one."""
     whole = ReadingReport()
     for report in reports:
         whole.notes += report.notes
@@ -126,5 +133,5 @@ def _summed(reports: tuple[ReadingReport, ...]) -> ReadingReport:
             total = whole.skipped.setdefault(reason, Skipped())
             total.count += skipped.count
             total.visits += skipped.visits
-            total.examples = (total.examples + skipped.examples)[:EXAMPLES]
+            total.examples = (total.examples + skipped.examples)[:MAX_EXAMPLES]
     return whole

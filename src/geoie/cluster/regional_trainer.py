@@ -1,4 +1,4 @@
-"""GeoIE's default recipe with a region a worker. The driver only steers and, at last, gathers."""
+"""Training GeoIE with one region for each worker. The driver only tunes and gathers the result."""
 
 import logging
 from typing import Any
@@ -8,42 +8,36 @@ import ray
 
 from geoie.cluster import tasks
 from geoie.cluster.checkpoints import Checkpoint
-from geoie.cluster.regions import Atlas, divide_people
+from geoie.cluster.regions import WorldArrays, partition_users
 from geoie.cluster.sharing import Shared
 from geoie.cluster.workers import Workers
-from geoie.geo.decay import Decay
 from geoie.geo.tree import SpatialTree
-from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.fitted import FittedGeoIE
+from geoie.models.geoie.parameters import Parameters, popularity_bias
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.training.epoch import (
-    HISTORY_EMPHASIS,
-    PRIOR_LEAD,
-    Steering,
-    first_decay,
-    per_visit,
-    popularity_offsets,
-)
-from geoie.models.geoie.training.initialization import prior_mean, starting_parameters
-from geoie.models.geoie.training.layout import OBJECTIVE, SLOPES
-from geoie.models.geoie.training.trainer import CHECKED_PEOPLE
-from geoie.models.geoie.training.validation import FEWEST_HELD, Check
-from geoie.recommending.model import Arrays
+from geoie.models.geoie.training.epoch import HISTORY_WEIGHTS, PRIOR_FIRST, TrainingState
+from geoie.models.geoie.training.initialization import Vectors, initial_vectors, prior_mean
+from geoie.models.geoie.training.layout import OBJECTIVE
+from geoie.models.geoie.training.trainer import VALIDATION_USERS
+from geoie.models.geoie.training.tuning import AutoTuner, per_visit
+from geoie.models.geoie.training.validation import MIN_HELD_OUT
 from geoie.recommending.world import World
-from geoie.storage.model_file import prefixed, unprefixed
+from geoie.storage.arrays import Arrays, prefixed, unprefixed
 
 log = logging.getLogger("geoie")
-# Rounds of exchange in a pass, if every visit were to a shared POI.
-MOST_ROUNDS = 2
+# The rounds in an epoch if every visit were to a shared POI.
+MAX_ROUNDS = 2
 
 
-class RegionalCourse:
-    """A `recipe.Course`. Each list of references has an entry a region.
+class RegionalTrainer:
+    """The `GeoIETrainer` that runs on a cluster. Its lists hold a Ray reference for each region.
 
-    After a checkpoint the schedule runs from its start, and the steps already taken are skipped.
+    To resume from a checkpoint, the schedule runs from its start and finished epochs are skipped.
     """
 
-    rounds: int
     averages: list[Any]
+    states: list[Any]
+    deltas: list[Any]  # for each receiving region, a delta from each region
 
     def __init__(
         self,
@@ -54,170 +48,167 @@ class RegionalCourse:
         checkpoint: Checkpoint,
     ) -> None:
         self.workers, self.world, self.settings, self.seed = workers, world, settings, seed
-        self.checkpoint, self.passes, self.skipped_passes = checkpoint, 0, 0
-        self.steering = Steering(settings, first_decay(world, settings, seed))
-        self.measures: dict[str, float] = {}
+        self.checkpoint, self.epochs, self.resumed_epochs = checkpoint, 0, 0
+        self.tuner = AutoTuner(world, settings, seed)
+        self.measured: dict[str, float] = {}  # kept for a resumed schedule, which asks again
         self.tree = SpatialTree.of(world.catalogue.points)
         saved = checkpoint.load()
-        self.asked_regions = saved[0]["regions"] if saved else workers.count
-        self.people = divide_people(world.histories, self.tree, self.asked_regions)
-        self._settle_regions()
+        self.requested_regions = saved[0]["regions"] if saved else workers.count
+        self.users = partition_users(world.histories, self.tree, self.requested_regions)
+        self._start_regions()
         if saved:
             self._restore(*saved)
 
-    @property
-    def penalty(self) -> float:
-        return self.steering.penalty
-
     def hold_out(self) -> bool:
-        held = np.concatenate([census.held for census in self.censuses])
-        if len(held) < FEWEST_HELD:
+        held_out = np.concatenate([summary.held_out for summary in self.summaries])
+        if len(held_out) < MIN_HELD_OUT:
             return False
-        self._teach(self.world.visitors - np.bincount(held, minlength=len(self.tree.order)), True)
+        held_visitors = np.bincount(held_out, minlength=len(self.world.catalogue))
+        self._set_objective(self.world.visitors - held_visitors, holding_out=True)
         return True
 
-    def learn_from_all(self) -> None:
-        self._teach(self.world.visitors, False)
+    def use_all_visits(self) -> None:
+        self._set_objective(self.world.visitors, holding_out=False)
 
-    def one_pass(self) -> None:
-        if self.passes < self.skipped_passes:
-            self.passes += 1
-            return
-        if self.passes > self.skipped_passes:
+    def run_epoch(self) -> None:
+        if self.epochs > self.resumed_epochs:
             self.checkpoint.save_if_due(self._snapshot)
-        rooms, orders, regions = self.classrooms, self._orders(0), len(self.people)
-        for piece in range(self.rounds):
-            pieces = [(piece, self.rounds)] * regions
-            self.states, *sent = self._each(
-                tasks.run_round, 1 + regions, rooms, self.borders, orders, pieces, *self._inputs()
+        self.epochs += 1
+        if self.epochs <= self.resumed_epochs:
+            return
+        regions, common = len(self.users), (self.objectives, self.shared)
+        for part in range(self.rounds):
+            parts = [(part, self.rounds)] * regions
+            self.states, *self.deltas = self._each(
+                tasks.run_round, 1 + regions, *common, self._info(0), parts, *self._states()
             )
-            self.inboxes = sent
-        self.averages, self.states, probes = self._each(
-            tasks.close_pass,
-            3,
-            rooms,
-            self.borders,
-            self._orders(1),
-            self.shares,
-            self.averages,
-            *self._inputs(),
+        self.averages, self.states, gradients = self._each(
+            tasks.finish_epoch, 3, *common, self._info(1), self.averages, *self._states()
         )
-        self.inboxes, self.probes = [], ray.get(probes)
-        self.passes += 1
+        self.deltas, totals = [], ray.get(gradients)
+        if totals[0] is not None:
+            self.tuner.step(np.sum(totals, axis=0))
 
-    def steer(self) -> None:
-        if self.passes > self.skipped_passes:
-            self.steering.adjust(per_visit(np.sum(self.probes, axis=0))[SLOPES:])
+    def validation_likelihood(self) -> float:
+        if (key := f"likelihood {self.epochs}") not in self.measured:
+            columns = self.objectives, self._info(1), self.averages
+            (totals,) = self._each(tasks.validation_likelihood, 1, *columns)
+            self.measured[key] = float(per_visit(np.sum(ray.get(totals), axis=0))[OBJECTIVE])
+        return self.measured[key]
 
-    def likelihood(self) -> float:
-        if (key := f"likelihood {self.passes}") not in self.measures:
-            columns = self.classrooms, self._orders(1), self.shares, self.averages
-            (sums,) = self._each(tasks.measure, 1, *columns)
-            self.measures[key] = float(per_visit(np.sum(ray.get(sums), axis=0))[OBJECTIVE])
-        return self.measures[key]
+    def validation_ndcg(self) -> float:
+        if (key := f"ndcg {self.epochs}") not in self.measured:
+            fitted, (references,) = self.fitted(), self._each(tasks.validation_set, 1, self.data)
+            sets = [each.copy() for each in ray.get(references)]
+            scores = [each.ndcg(fitted, self.world.default_filter) for each in sets]
+            self.measured[key] = float(np.average(scores, weights=[s.inputs.size for s in sets]))
+        return self.measured[key]
 
-    def ndcg(self) -> float:
-        if (key := f"ndcg {self.passes}") not in self.measures:
-            fitted, (checked,) = self.fitted(), self._each(tasks.checked_histories, 1, self.sites)
-            pairs = [each.copy() for each in ray.get(checked)]
-            scores = [
-                Check(kept, kept, held, self.world.poi_filter).ndcg(fitted) for kept, held in pairs
-            ]
-            self.measures[key] = float(np.average(scores, weights=[it.size for it, _ in pairs]))
-        return self.measures[key]
-
-    def fitted(self) -> Fitted:
-        prior, rng = prior_mean(self.settings, PRIOR_LEAD), np.random.default_rng(self.seed)
-        model = starting_parameters(self.world, self.settings, prior, 0.0, rng)
-        model.popularity[:] = popularity_offsets(self.visitors)
-        for people, census, average in zip(self.people, self.censuses, self.averages, strict=True):
-            vectors = ray.get(average).view()
-            model.influence[census.pois] = vectors["influence"]
-            model.targets[census.pois] = vectors["targets"]
+    def fitted(self) -> FittedGeoIE:
+        prior, rng = prior_mean(self.settings, PRIOR_FIRST), np.random.default_rng(self.seed)
+        whole, decay = (
+            initial_vectors(self.world, self.settings, prior, 0, rng),
+            self.tuner.current.decay,
+        )
+        for users, summary, average in zip(self.users, self.summaries, self.averages, strict=True):
+            vectors = ray.get(average).copy()
+            whole.influence[summary.pois] = vectors.influence
+            whole.targets[summary.pois] = vectors.targets
             if self.settings.taste:
-                model.taste[people] = vectors["taste"]
-        return Fitted(model, self.steering.learner.decay, HISTORY_EMPHASIS, self.tree)
+                whole.taste[users] = vectors.taste
+        bias, points = popularity_bias(self.visitors), self.world.catalogue.split_points
+        model = Parameters(*whole, bias, points, decay.curve())
+        return FittedGeoIE(model, decay, HISTORY_WEIGHTS, self.tree)
 
     def traffic(self) -> dict[str, int]:
-        """The bytes are those of the rows that regions send to other regions."""
+        """Return the number of regions, and the rounds and bytes that they exchange in an epoch."""
         return {
-            "regions": len(self.people),
+            "regions": len(self.users),
             "rounds_a_pass": self.rounds,
-            "bytes_a_pass": self.rounds * self.bytes_a_round,
+            "bytes_a_pass": self.rounds * self.bytes_per_round,
         }
 
-    def _settle_regions(self) -> None:
-        world, regions = self.world, len(self.people)
-        sizes = np.array([len(people) for people in self.people])
+    def _start_regions(self) -> None:
+        """Send each region its data, initialise its state and choose the rounds in an epoch."""
+        world, regions = self.world, len(self.users)
+        sizes = np.array([len(users) for users in self.users])
         self.shares = (sizes / sizes.sum()).tolist()
-        checked = [int(np.ceil(CHECKED_PEOPLE * it)) * self.settings.check for it in self.shares]
+        held = [
+            int(np.ceil(VALIDATION_USERS * share)) * self.settings.check for share in self.shares
+        ]
         lat, lon = world.catalogue.lat, world.catalogue.lon
-        atlas = ray.put(Shared(Atlas(world.histories, lat, lon, self.tree.places, world.visitors)))
+        arrays = WorldArrays(world.histories, lat, lon, self.tree.positions, world.visitors)
         seeds = [self.seed + number for number in range(regions)]
-        columns = [atlas] * regions, self.people, [regions] * regions, checked, seeds
-        self.sites, censuses = self._each(tasks.survey, 2, *columns, scheduling_strategy="SPREAD")
-        self.borders = [
-            self.workers.submit(tasks.find_border, n, *censuses) for n in range(regions)
-        ]
-        self.bare, self.averages, self.states, *self.inboxes = self._each(
-            tasks.begin, 3 + regions, self.sites, self.borders, [self.settings] * regions, seeds
+        columns = [ray.put(Shared(arrays))] * regions, self.users, [regions] * regions, held, seeds
+        self.data, summaries = self._each(
+            tasks.load_region, 2, *columns, scheduling_strategy="SPREAD"
         )
-        self.censuses: list[tasks.Census] = ray.get(censuses)
+        self.shared = [
+            self.workers.submit(tasks.find_shared_pois, n, *summaries) for n in range(regions)
+        ]
+        self.averages, self.states, *self.deltas = self._each(
+            tasks.initialize, 2 + regions, self.data, self.shared, [self.settings] * regions, seeds
+        )
+        self.summaries: list[tasks.RegionSummary] = ray.get(summaries)
         holders = np.zeros(len(world.catalogue), np.int64)
-        for census in self.censuses:
-            holders[census.pois] += 1
+        for summary in self.summaries:
+            holders[summary.pois] += 1
         shared_visits = world.visitors[holders > 1].sum(dtype=np.float64)
-        self.rounds = max(round(MOST_ROUNDS * shared_visits / len(world.histories.pois)), 1)
-        self.bytes_a_round = int(holders @ (holders - 1)) * tasks.row_bytes(self.settings)
+        self.rounds = max(round(MAX_ROUNDS * shared_visits / len(world.histories.pois)), 1)
+        self.bytes_per_round = int(holders @ (holders - 1)) * tasks.row_bytes(self.settings)
 
-    def _teach(self, visitors: np.ndarray, holding_out: bool) -> None:
-        self.visitors, regions = visitors, len(self.people)
-        columns = [ray.put(visitors)] * regions, [holding_out] * regions
-        (self.classrooms,) = self._each(tasks.teach, 1, self.sites, self.bare, *columns)
+    def _set_objective(self, visitors: np.ndarray, holding_out: bool) -> None:
+        self.visitors = visitors
+        same = [
+            [each] * len(self.users) for each in (self.settings, ray.put(visitors), holding_out)
+        ]
+        (self.objectives,) = self._each(tasks.build_objective, 1, self.data, *same)
 
-    def _inputs(self) -> list[Any]:
-        """The states, then a column for each sender of parcels."""
-        return [self.states, *zip(*self.inboxes, strict=True)]
+    def _states(self) -> list[Any]:
+        """Return a task's last arguments: the states, and a column for each sender's deltas."""
+        return [self.states, *zip(*self.deltas, strict=True)]
 
-    def _orders(self, step: int) -> list[tasks.Orders]:
-        curve = self.steering.learner.decay.curve()
+    def _info(self, step: int) -> list[tasks.EpochInfo]:
         return [
-            tasks.Orders((self.seed, number, self.passes, step), self.passes, self.penalty, curve)
-            for number in range(len(self.people))
+            tasks.EpochInfo(
+                (self.seed, n, self.epochs - 1, step), self.epochs, self.tuner.current, share
+            )
+            for n, share in enumerate(self.shares)
         ]
 
-    def _each(self, step: Any, results: int, *columns: Any, **options: Any) -> list[Any]:
-        """Runs a step for each region. Ray sends it to the node that holds most of its input."""
+    def _each(self, task: Any, results: int, *columns: Any, **options: Any) -> list[Any]:
+        """Run a task for each region, with one argument from each column. Return result columns.
+
+        Ray sends each task to the node that already holds most of its input.
+        """
         rows = [
-            self.workers.submit(step, *arguments, num_returns=results, **options)
+            self.workers.submit(task, *arguments, num_returns=results, **options)
             for arguments in zip(*columns, strict=True)
         ]
         return [rows] if results == 1 else [list(column) for column in zip(*rows, strict=True)]
 
     def _snapshot(self) -> tuple[dict[str, Any], Arrays]:
-        learner = self.steering.learner
         manifest = {
-            "regions": self.asked_regions,
-            "passes": self.passes,
-            "measures": self.measures,
-            "penalty": self.penalty,
-            "decay": list(learner.decay),
-            "decay_steps": learner.steps,
+            "regions": self.requested_regions,
+            "epochs": self.epochs,
+            "measured": self.measured,
+            "tuner": self.tuner.to_json(),
         }
-        arrays = {"decay_mean": learner.mean, "decay_square": learner.square}
+        arrays: Arrays = {}
         for kind, references in (("state", self.states), ("average", self.averages)):
             for number, reference in enumerate(references):
-                arrays |= prefixed(f"{kind}{number}", ray.get(reference).view())
+                arrays |= prefixed(f"{kind}{number}", ray.get(reference).copy()._asdict())
         return manifest, arrays
 
     def _restore(self, manifest: dict[str, Any], arrays: Arrays) -> None:
-        self.skipped_passes, self.measures = manifest["passes"], manifest["measures"]
-        self.steering.penalty, learner = manifest["penalty"], self.steering.learner
-        learner.decay, learner.steps = Decay(*manifest["decay"]), manifest["decay_steps"]
-        learner.mean, learner.square = arrays["decay_mean"].copy(), arrays["decay_square"].copy()
+        self.resumed_epochs, self.measured = manifest["epochs"], manifest["measured"]
+        self.tuner.restore(manifest["tuner"])
         self.states, self.averages = (
-            [ray.put(Shared(unprefixed(f"{kind}{n}", arrays))) for n in range(len(self.people))]
-            for kind in ("state", "average")
+            [
+                ray.put(Shared(kind(**unprefixed(f"{name}{n}", arrays))))
+                for n in range(len(self.users))
+            ]
+            for name, kind in (("state", TrainingState), ("average", Vectors))
         )
-        self.inboxes = []
-        log.info("Resuming after pass %d.", self.skipped_passes)
+        self.deltas = []
+        log.info("Resuming after epoch %d.", self.resumed_epochs)

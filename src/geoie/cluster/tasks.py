@@ -1,204 +1,183 @@
-"""What a worker does for one region. No step keeps state, so Ray may run any of them again."""
+"""The tasks that workers run to train one region. None keeps state, so Ray may rerun any of them.
 
-import copy
-from dataclasses import dataclass
+Regions that hold the same POI keep identical copies of its rows. During a *round* each region
+trains on its own, and then sends the others a `Delta` of its changes to the rows that they share.
+"""
+
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from geoie.cluster.regions import Atlas, Border, Region
+from geoie.cluster.regions import Region, SharedPois, WorldArrays
 from geoie.cluster.sharing import Shared
 from geoie.data.histories import Histories
-from geoie.models.geoie.parameters import STRIP, VECTORS
+from geoie.geo.tree import SpatialTree
+from geoie.models.geoie.parameters import STRIP
 from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training.batches import BatchRunner
-from geoie.models.geoie.training.epoch import Training, lesson_of
-from geoie.models.geoie.training.layout import TrainingSet
+from geoie.models.geoie.training.epoch import (
+    Hyperparameters,
+    Objective,
+    TrainingState,
+    add_to_average,
+)
+from geoie.models.geoie.training.initialization import Vectors
 from geoie.models.geoie.training.optimizer import PENALTY
-from geoie.models.geoie.training.validation import Check
-from geoie.recommending.model import Arrays
+from geoie.models.geoie.training.validation import ValidationSet
 from geoie.runtime.simd import padded
+from geoie.storage.arrays import Arrays
 
-# What moves as a region trains: VECTORS, and Adagrad's sums for POIs and for users.
-OF_POIS = ("influence", "targets", "squares")
-Parcel = Arrays  # changes to the rows of OF_POIS that two regions share
-
-
-class Census(NamedTuple):
-    pois: np.ndarray  # rows of the whole catalogue
-    visitors: np.ndarray
-    held: np.ndarray  # the POI of each held-out visit, also in the whole catalogue
+# The fields of `TrainingState` that have a row for each POI.
+POI_FIELDS = ("influence", "targets", "poi_accumulators")
+Delta = Arrays
 
 
-class Orders(NamedTuple):
-    """What the driver has settled so far."""
-
-    seed: tuple[int, ...]
-    passes: int
-    penalty: float
-    curve: np.ndarray
-
-
-@dataclass(frozen=True, repr=False)
-class Site:
+class RegionData(NamedTuple):
     region: Region
-    check: Check | None
+    validation: ValidationSet | None
 
 
-@dataclass(frozen=True, repr=False)
-class Classroom:
-    """All that stays the same from pass to pass."""
+class RegionSummary(NamedTuple):
+    """What the driver needs to know about a region. POIs are rows of the whole catalogue."""
 
-    training: Training  # without its vectors
-    held: TrainingSet | None
-
-
-def survey(
-    atlas: Shared[Atlas],
-    people: np.ndarray,
-    regions: int,
-    checked_people: int,
-    seed: int,
-) -> tuple[Shared[Site], Census]:
-    region = Region.of(atlas.view(), people, regions)
-    check = Check.of(region.world, checked_people, seed) if checked_people else None
-    held = region.pois[check.held.pois if check else slice(0)]
-    return Shared(Site(region, check)), Census(region.pois, region.world.visitors, held)
+    pois: np.ndarray
+    visitors: np.ndarray  # for each of `pois`, within this region
+    held_out: np.ndarray  # the POI of each validation visit
 
 
-def find_border(number: int, *censuses: Census) -> Border:
-    return Border.of(number, [each.pois for each in censuses], [each.visitors for each in censuses])
+class EpochInfo(NamedTuple):
+    seed: tuple[int, ...]
+    epoch: int  # from 1
+    tuned: Hyperparameters
+    share: float  # this region's share of all users
 
 
-def begin(
-    site: Shared[Site], border: Border, settings: GeoIESettings, seed: int
-) -> tuple[Any, ...]:
-    """The untaught training, its average, its state and a parcel for each region.
-
-    A shared row starts at zero everywhere, and one holder sends its value as a change.
-    """
-    training = Training(site.view().region.world, settings, seed)
-    state, average = (
-        _state_of(training),
-        {name: getattr(training.average, name) for name in VECTORS},
+def load_region(
+    world: Shared[WorldArrays], users: np.ndarray, regions: int, validation_users: int, seed: int
+) -> tuple[Shared[RegionData], RegionSummary]:
+    region = Region.of(world.copy(), users, regions)
+    validation = (
+        ValidationSet.of(region.world, validation_users, seed) if validation_users else None
     )
-    changes = {name: state[name][border.rows] * border.first[:, None] for name in OF_POIS}
-    for name in OF_POIS:
-        state[name][border.rows] = 0
-    empty = {name: array[:0] for name, array in state.items()}
-    bare = _with_vectors(training, empty, empty)
-    return Shared(bare), Shared(average), Shared(state), *_parcels(changes, border)
+    held_out = region.pois[validation.held_out.pois if validation else slice(0)]
+    summary = RegionSummary(region.pois, region.world.visitors, held_out)
+    return Shared(RegionData(region, validation)), summary
 
 
-def teach(
-    site: Shared[Site], bare: Shared[Training], visitors: np.ndarray, holding_out: bool
-) -> Shared[Classroom]:
-    """`visitors` counts everybody's, so that all regions give a POI one offset and one penalty."""
-    opened, training = site.view(), bare.copy()
-    check = opened.check if holding_out else None
-    histories = check.kept if check else opened.region.world.histories
-    training.teach(lesson_of(histories, histories), visitors[opened.region.pois])
-    return Shared(Classroom(training, lesson_of(check.asked, check.held) if check else None))
+def find_shared_pois(number: int, *summaries: RegionSummary) -> SharedPois:
+    return SharedPois.of(number, [s.pois for s in summaries], [s.visitors for s in summaries])
+
+
+def initialize(
+    data: Shared[RegionData], shared: SharedPois, settings: GeoIESettings, seed: int
+) -> tuple[Any, ...]:
+    """Return the region's first average, its first state, and a delta for each region.
+
+    A shared row starts at zero everywhere, and one region sends its initial value as a change.
+    """
+    state = TrainingState.initial(data.copy().region.world, settings, np.random.default_rng(seed))
+    average = state.vectors.copy()
+    changes = {name: rows * shared.first[:, None] for name, rows in _rows(state, shared).items()}
+    for name in POI_FIELDS:
+        getattr(state, name)[shared.rows] = 0
+    return Shared(average), Shared(state), *_deltas(changes, shared)
+
+
+def build_objective(
+    data: Shared[RegionData], settings: GeoIESettings, visitors: np.ndarray, holding_out: bool
+) -> Shared[Objective]:
+    """`visitors` counts all regions' users, so that each gives a POI the same bias and penalty."""
+    region, validation = data.copy()
+    world, tree = region.world, SpatialTree.of(region.world.catalogue.points)
+    held = validation if holding_out else None
+    return Shared(Objective.of(world, tree, settings, visitors[region.pois], held))
 
 
 def run_round(
-    classroom: Shared[Classroom],
-    border: Border,
-    orders: Orders,
-    piece: tuple[int, int],
-    before: Shared[Arrays],
-    *parcels: Parcel,
+    objective: Shared[Objective],
+    shared: SharedPois,
+    info: EpochInfo,
+    part: tuple[int, int],
+    before: Shared[TrainingState],
+    *deltas: Delta,
 ) -> tuple[Any, ...]:
-    """One piece of a pass. Shared rows are left as they were, and their changes are sent out."""
-    state = _merged(before, border, parcels)
-    agreed = {name: state[name][border.rows] for name in OF_POIS}
-    _resumed(classroom.view().training, orders, state, state).one_pass(*piece)
-    changes = {name: state[name][border.rows] - agreed[name] for name in OF_POIS}
-    for name in OF_POIS:
-        state[name][border.rows] = agreed[name]
+    """Train for one part of an epoch. Return the state, and a delta for each region.
+
+    The state's shared rows stay as they were: their changes arrive with everybody else's.
+    """
+    state = _merged(before, shared, deltas)
+    agreed, rng = _rows(state, shared), np.random.default_rng(info.seed)
+    objective.copy().run_epoch(state, info.tuned, rng, BatchRunner(), *part)
+    changes = {name: rows - agreed[name] for name, rows in _rows(state, shared).items()}
+    for name in POI_FIELDS:
+        getattr(state, name)[shared.rows] = agreed[name]
     for name in ("influence", "targets"):
-        changes[name] *= border.weights[:, None]
-    changes["squares"][:, PENALTY] = 0  # no sum: each round sets it afresh
-    return Shared(state), *_parcels(changes, border)
+        changes[name] *= shared.weights[:, None]
+    changes["poi_accumulators"][:, PENALTY] = 0  # each round sets this column afresh
+    return Shared(state), *_deltas(changes, shared)
 
 
-def close_pass(
-    classroom: Shared[Classroom],
-    border: Border,
-    orders: Orders,
-    probed_share: float,
-    earlier: Shared[Arrays],
-    before: Shared[Arrays],
-    *parcels: Parcel,
-) -> tuple[Shared[Arrays], Shared[Arrays], np.ndarray | None]:
-    """The new average, the merged state and, while visits are held out, a probe's sums."""
-    room, state, average = classroom.view(), _merged(before, border, parcels), earlier.copy()
-    training = _resumed(room.training, orders, state, average)
-    training.take_average()
-    sums = None if room.held is None else training.probe_sums(room.held, probed_share)
-    return Shared(average), Shared(state), sums
-
-
-def measure(
-    classroom: Shared[Classroom], orders: Orders, share: float, average: Shared[Arrays]
-) -> np.ndarray:
-    room, vectors = classroom.view(), average.view()
-    assert room.held is not None
-    return _resumed(room.training, orders, vectors, vectors).likelihood_sums(room.held, share)
-
-
-def checked_histories(site: Shared[Site]) -> Shared[tuple[Histories, Histories]]:
-    """What the checked people kept and held out, numbered as in the whole world."""
-    opened = site.view()
-    assert opened.check is not None
-    asked, held = (
-        each._replace(
-            users=opened.region.people[each.users].astype(np.int32),
-            pois=opened.region.pois[each.pois].astype(np.int32),
+def finish_epoch(
+    objective: Shared[Objective],
+    shared: SharedPois,
+    info: EpochInfo,
+    earlier_average: Shared[Vectors],
+    before: Shared[TrainingState],
+    *deltas: Delta,
+) -> tuple[Shared[Vectors], Shared[TrainingState], np.ndarray | None]:
+    """Return the new average, the merged state and any validation gradients."""
+    data, state, average = objective.copy(), _merged(before, shared, deltas), earlier_average.copy()
+    add_to_average(average, state.vectors, info.epoch)
+    totals = None
+    if data.validation:
+        model, rng = (
+            data.parameters(state.vectors, info.tuned.decay),
+            np.random.default_rng(info.seed),
         )
-        for each in (opened.check.asked, opened.check.held)
-    )
-    return Shared((asked, held))
+        totals = data.validation_gradients(model, rng, BatchRunner(), info.share)
+    return Shared(average), Shared(state), totals
+
+
+def validation_likelihood(
+    objective: Shared[Objective], info: EpochInfo, average: Shared[Vectors]
+) -> np.ndarray:
+    data = objective.copy()
+    model = data.parameters(average.copy(), info.tuned.decay)
+    return data.validation_likelihood(model, BatchRunner(), info.share)
+
+
+def validation_set(data: Shared[RegionData]) -> Shared[ValidationSet]:
+    """Return the region's validation users alone, numbered as in the whole world."""
+    region, validation = data.copy()
+    assert validation is not None
+
+    def renumbered(histories: Histories) -> Histories:
+        users, pois = region.users[histories.users], region.pois[histories.pois]
+        return histories._replace(users=users.astype(np.int32), pois=pois.astype(np.int32))
+
+    inputs = renumbered(validation.inputs)
+    return Shared(ValidationSet(inputs, inputs, renumbered(validation.held_out)))
 
 
 def row_bytes(settings: GeoIESettings) -> int:
-    """What one POI takes in a parcel: g, h and any z, and four sums, as 32-bit floats."""
+    """Return the size of one POI in a delta: g, h, any z and four accumulators, as float32."""
     return 4 * (padded(settings.dimensions, STRIP) * (2 + settings.taste) + 4)
 
 
-def _parcels(changes: Arrays, border: Border) -> list[Parcel]:
-    return [{name: changes[name][rows] for name in OF_POIS} for rows in border.common]
+def _rows(state: TrainingState, shared: SharedPois) -> Arrays:
+    return {name: getattr(state, name)[shared.rows] for name in POI_FIELDS}
 
 
-def _merged(before: Shared[Arrays], border: Border, parcels: tuple[Parcel, ...]) -> Arrays:
-    """Every holder of a row adds the same changes in the same order, so they agree exactly."""
+def _deltas(changes: Arrays, shared: SharedPois) -> list[Delta]:
+    return [{name: changes[name][rows] for name in POI_FIELDS} for rows in shared.common]
+
+
+def _merged(
+    before: Shared[TrainingState], shared: SharedPois, deltas: tuple[Delta, ...]
+) -> TrainingState:
+    """Apply all regions' deltas. Each region adds them in the same order, so all agree exactly."""
     state = before.copy()
-    for common, parcel in zip(border.common, parcels, strict=False):  # none if already merged
-        for name, changes in parcel.items():
-            state[name][border.rows[common]] += changes
+    for common, delta in zip(shared.common, deltas, strict=False):  # none if already merged
+        for name, changes in delta.items():
+            getattr(state, name)[shared.rows[common]] += changes
     return state
-
-
-def _state_of(training: Training) -> Arrays:
-    squares = {"squares": training.optimizer.rows, "user_squares": training.optimizer.user_squares}
-    return {name: getattr(training.model, name) for name in VECTORS} | squares
-
-
-def _with_vectors(training: Training, state: Arrays, average: Arrays) -> Training:
-    other = copy.copy(training)
-    other.model = training.model._replace(**{name: state[name] for name in VECTORS})
-    other.average = training.model._replace(**{name: average[name] for name in VECTORS})
-    if "squares" in state:
-        other.optimizer = training.optimizer._replace(
-            rows=state["squares"], user_squares=state["user_squares"]
-        )
-    return other
-
-
-def _resumed(training: Training, orders: Orders, state: Arrays, average: Arrays) -> Training:
-    training = _with_vectors(training, state, average)
-    training.model = training.model._replace(curve=orders.curve.copy())
-    training.average = training.average._replace(curve=training.model.curve)
-    training.rng, training.workshop = np.random.default_rng(orders.seed), BatchRunner()
-    training.passes, training.penalty = orders.passes, orders.penalty
-    return training

@@ -1,4 +1,4 @@
-"""The cluster's cores, and running functions on them. Ray schedules and retries."""
+"""Running functions on the cluster's cores. Ray schedules them and retries them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _opened: dict[str, Callable[[Any], Any]] = {}
 
 @dataclass(frozen=True)
 class Workers:
+    """The cluster, seen as `count` workers with `threads` cores each."""
+
     count: int
     threads: int  # of each
 
@@ -38,12 +40,12 @@ class Workers:
         return cls(sum(each // threads for each in cores), threads)
 
     def submit(self, work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Ray may run `work` again, so its result must follow from its arguments alone."""
+        """Start a task. Ray may run it again, so its result must depend on its arguments alone."""
         task = _run.options(num_cpus=self.threads, name=work.__name__, **options)
         return task.remote(self.threads, work, *arguments)
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-        """The results in order. `work` and the data that it holds go to each node once."""
+        """Yield `work(job)` for each job, in order. `work` and its data go to each worker once."""
         shared = ray.put(Shared(work))
         start = partial(self.submit, _apply, shared.hex(), shared, scheduling_strategy="SPREAD")
         running: list[Any] = []
@@ -64,5 +66,5 @@ def _run(threads: int, work: Callable[..., Any], *arguments: Any) -> Any:
 def _apply(key: str, work: Shared[Callable[[Job], Result]], job: Shared[Job]) -> Shared[Result]:
     if key not in _opened:
         _opened.clear()
-        _opened[key] = work.view()
+        _opened[key] = work.copy()
     return Shared(_opened[key](job.copy()))

@@ -1,21 +1,22 @@
-"""The visits that a model hides from itself, to stand in for the future."""
+"""Choosing the visits that a model holds out during training, as a stand-in for the future."""
 
 import numpy as np
 
 from geoie.data.histories import Histories
 
-# Without times, POIs in one cell are taken to have been found on one outing, mostly. Hiding only
-# a part of an outing would teach that people go next door to where they have been.
-# A log in which nobody returns is one of reviews or favourites, which come less in outings.
+# Without times, a person's POIs in one grid cell were probably visited on one outing, and are
+# mostly held out together. Splitting an outing would teach that people go next door to where they
+# have been. A log without returns holds reviews or favourites, which come in outings less often.
 OUTING_KM, OUTING_KM_WITHOUT_RETURNS, ON_AN_OUTING = 1.0, 0.2, 0.75
 
 
 def hold_out(
     histories: Histories, points: np.ndarray, share: float, seed: int, fold: int = 0
 ) -> np.ndarray:
-    """Marks about `share` of each person's POIs, but never their first.
+    """Flag the entries of `histories` to hold out: about `share` of each person's POIs.
 
-    They are the POIs that the person found last. Each further `fold` marks the share before that.
+    They are the POIs that the person first visited last, but never their very first one. Fold 1 is
+    the share before those, and so on. Without times, the order of first visits is simulated.
     """
     rng = np.random.default_rng(seed)
     rows, lengths = histories.rows, histories.lengths
@@ -23,7 +24,7 @@ def hold_out(
     if histories.timed:
         order = np.lexsort((ties, histories.first_times, rows))
     else:
-        order = np.argsort(rows + 0.999 * _imagined_times(histories, points, rng) + 1e-4 * ties)
+        order = np.argsort(rows + 0.999 * _simulated_times(histories, points, rng) + 1e-4 * ties)
     from_end = np.empty(len(rows), np.int32)
     from_end[order] = histories.starts[1:][rows] - 1 - np.arange(len(rows))
     rounding = rng.random(histories.size)
@@ -34,10 +35,13 @@ def hold_out(
     return (low <= from_end) & (from_end < high)
 
 
-def _imagined_times(
+def _simulated_times(
     histories: Histories, points: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """From 0 to 1. Each visit falls at a random moment, so a POI visited often was found early."""
+    """Draw a time from 0 to 1 for each entry's first visit.
+
+    Each visit falls at a random moment, so a POI with many visits tends to get an early first one.
+    """
     returns = np.count_nonzero(histories.counts > 1) > 0.05 * len(histories.counts)
     cell_km = OUTING_KM if returns else OUTING_KM_WITHOUT_RETURNS
     outings = histories.by_cell(points, cell_km)

@@ -1,5 +1,6 @@
-"""The one question that Python, the command line and HTTP all ask."""
+"""The query: the one type in which Python, the command line and HTTP ask for lists."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -14,9 +15,13 @@ from pydantic import (
 
 from geoie.errors import GeoIEError, describe
 
+# What the Python API accepts. Ids are text, and a whole number stands for its digits.
+Id = str | int
+IdList = Id | Iterable[Id]
+
 
 def _as_list(value: Any) -> Any:
-    """One id stands for a list of one; arrays and series stand for their items."""
+    """Accept a single id, a NumPy array or a Series in place of a list."""
     if isinstance(value, str | int):
         return [value]
     return value.tolist() if hasattr(value, "tolist") else value
@@ -40,7 +45,14 @@ def parse_ids(ids: Any) -> list[str]:
 
 
 class Query(BaseModel):
-    """With neither `users` nor `visited`, it asks for every user's list."""
+    """The validated arguments of `Model.recommend`, which `Model.stream` takes as one value.
+
+    With neither `users` nor `visited`, it asks for every user's list.
+
+    Example:
+        >>> Query(users=["u1"], k=5, category="Cafe").category
+        ['Cafe']
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -68,6 +80,7 @@ class Query(BaseModel):
 
     @classmethod
     def parse(cls, **keywords: Any) -> Self:
+        """Build a query, raising `GeoIEError` in place of pydantic's error."""
         try:
             return cls(**keywords)
         except ValidationError as error:

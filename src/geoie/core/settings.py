@@ -1,4 +1,4 @@
-"""The base of each model's settings, which serve `--set`, tuning and the model file alike."""
+"""The base class of a model's settings, which serve `--set`, tuning and the model file alike."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,14 @@ from geoie.errors import GeoIEError, describe, suggestion
 
 @dataclass(frozen=True)
 class Range:
-    """Values to search, ends included. Whole numbers if both ends are `int`."""
+    """The values that `tune` searches for one setting, both ends included.
+
+    The values are whole numbers if both ends are `int`. With `log`, they are drawn on a log scale.
+
+    Example:
+        >>> Range(0.001, 0.1, log=True)
+        Range(low=0.001, high=0.1, log=True)
+    """
 
     low: float
     high: float
@@ -22,12 +29,15 @@ SearchSpace = Mapping[str, Range | tuple[Any, ...]]
 
 
 class Settings(BaseModel):
+    """A frozen pydantic model. `search_space` maps a setting to a `Range` or a tuple of choices."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     search_space: ClassVar[SearchSpace] = {}
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], model: str) -> Self:
+        """Validate the settings of the model named `model`, or raise `GeoIEError`."""
         for key in values:
             if key not in cls.model_fields:
                 known = f" Its settings are: {', '.join(cls.model_fields) or 'none'}."

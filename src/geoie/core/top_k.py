@@ -1,7 +1,7 @@
-"""Keeping the k best POIs, with one rule for ties.
+"""Top-k selection, with one rule for ties.
 
-A score and a POI are packed into one integer that sorts by score, then by a hash of the POI's
-number. So ties do not follow the order of ids, which in many files hints at popularity.
+The heap is a min-heap of int64 keys. A key packs a score and a hash of a POI's number, so that ties
+do not follow the order of ids, which in many files hints at popularity.
 """
 
 from typing import NamedTuple
@@ -16,11 +16,11 @@ NO_POI = -1
 _HASH = 0x9E3779B1
 _UNHASH = pow(_HASH, -1, 1 << 32)
 _LOW_BITS = 0xFFFFFFFF
-_VACANT = np.iinfo(np.int64).min
+_EMPTY = np.iinfo(np.int64).min
 
 
 class TopK(NamedTuple):
-    """A row a person, best first. A short list is padded with NO_POI."""
+    """Two matrices of shape (people, k), best first. Short lists are padded with NO_POI."""
 
     pois: np.ndarray  # int32
     scores: np.ndarray  # float32
@@ -33,24 +33,26 @@ class TopK(NamedTuple):
         return TopK(self.pois[rows], self.scores[rows])
 
     def put(self, rows: slice | np.ndarray, other: "TopK") -> None:
+        """Overwrite these rows with those of `other`."""
         self.pois[rows], self.scores[rows] = other
 
 
 @inline
 def _sortable(bits: int) -> int:
-    """Maps a float's bits to an integer of the same order, and back."""
+    """Map a float32's bits to an integer of the same order. The mapping is its own inverse."""
     return bits ^ 0x7FFFFFFF if bits < 0 else bits
 
 
 @inline
 def _score_of(key: int) -> np.float32:
-    if key == _VACANT:
+    if key == _EMPTY:
         return np.float32(-np.inf)
     return np.int32(_sortable(key >> 32)).view(np.float32)
 
 
 @subroutine
-def _replace_worst(heap: np.ndarray, size: int, key: int) -> None:
+def _sift_down(heap: np.ndarray, size: int, key: int) -> None:
+    """Replace the smallest of the first `size` keys with `key`, and restore the heap."""
     slot = 0
     while 2 * slot + 1 < size:
         child = 2 * slot + 1
@@ -65,48 +67,51 @@ def _replace_worst(heap: np.ndarray, size: int, key: int) -> None:
 @inline
 def heap_clear(heap: np.ndarray) -> None:
     for slot in range(len(heap)):
-        heap[slot] = _VACANT
+        heap[slot] = _EMPTY
 
 
 @inline
 def heap_push(heap: np.ndarray, poi: int, score: float) -> np.float32:
-    """Keep the POI if it is among the best. Returns the score that the next one must reach."""
+    """Keep the POI if it is among the best, and return the lowest score still in the heap."""
     bits = np.int64(np.float32(np.float32(score) + np.float32(0)).view(np.int32))
     key = _sortable(bits) << 32 | ((np.int64(poi) + 1) * _HASH & _LOW_BITS)
     if key > heap[0]:
-        _replace_worst(heap, len(heap), key)
+        _sift_down(heap, len(heap), key)
     return _score_of(heap[0])
 
 
 @subroutine
 def heap_pop_all(heap: np.ndarray, pois: np.ndarray, scores: np.ndarray) -> None:
-    """Write the heap out, best first."""
+    """Empty the heap into `pois` and `scores`, best first."""
     for last in range(len(heap) - 1, -1, -1):
         key = heap[0]
-        pois[last] = NO_POI if key == _VACANT else ((key & _LOW_BITS) * _UNHASH & _LOW_BITS) - 1
+        pois[last] = NO_POI if key == _EMPTY else ((key & _LOW_BITS) * _UNHASH & _LOW_BITS) - 1
         scores[last] = _score_of(key)
-        _replace_worst(heap, last, heap[last])
+        _sift_down(heap, last, heap[last])
 
 
 @kernel
 def select_top_k(
     scores: np.ndarray, histories: Histories, poi_filter: PoiFilter, top: TopK
 ) -> None:
-    """Fill `top` from a row of scores a person, or from one row for all."""
+    """Fill `top` with each person's best allowed POIs.
+
+    `scores` has the shape (people, POIs), or (1, POIs) if everybody has the same scores.
+    """
     heap = np.empty(top.pois.shape[1], np.int64)
     for row in range(len(histories.users)):
         visited = histories.pois[histories.starts[row] : histories.starts[row + 1]]
-        own = scores[min(row, len(scores) - 1)]
+        row_scores = scores[min(row, len(scores) - 1)]
         heap_clear(heap)
-        bar = np.float32(-np.inf)
-        for poi in range(len(own)):
-            if own[poi] >= bar and allows(poi_filter, visited, poi):
-                bar = heap_push(heap, poi, own[poi])
+        threshold = np.float32(-np.inf)
+        for poi in range(len(row_scores)):
+            if row_scores[poi] >= threshold and allows(poi_filter, visited, poi):
+                threshold = heap_push(heap, poi, row_scores[poi])
         heap_pop_all(heap, top.pois[row], top.scores[row])
 
 
 def top_k_of_candidates(pois: np.ndarray, scores: np.ndarray, k: int) -> TopK:
-    """From a row of candidates a person, which may have gaps."""
+    """Return the best k of each row. Both arrays are (people, candidates); NO_POI is skipped."""
     top = TopK.empty(len(pois), k)
     _select_among(pois, scores, top)
     return top
@@ -117,7 +122,7 @@ def _select_among(pois: np.ndarray, scores: np.ndarray, top: TopK) -> None:
     heap = np.empty(top.pois.shape[1], np.int64)
     for row in range(len(pois)):
         heap_clear(heap)
-        for place in range(pois.shape[1]):
-            if pois[row, place] != NO_POI:
-                heap_push(heap, pois[row, place], scores[row, place])
+        for index in range(pois.shape[1]):
+            if pois[row, index] != NO_POI:
+                heap_push(heap, pois[row, index], scores[row, index])
         heap_pop_all(heap, top.pois[row], top.scores[row])

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 
 from geoie.errors import UnknownIdError, suggestion
-from geoie.geo.sphere import to_points
+from geoie.geo.sphere import to_points, to_split_points
 
 COLUMNS = ("poi", "lat", "lon", "name", "category")
 
 
 class Catalogue:
-    """`table` has the columns poi, lat, lon and, where known, name and category.
+    """The table of POIs, with the columns poi, lat, lon and, where known, name and category.
 
-    Its rows are sorted by id, and everything else refers to a POI by its row number.
+    Rows are sorted by id. Everywhere else in the library, a POI is its row number in this table.
     """
 
     def __init__(self, table: pl.DataFrame) -> None:
@@ -45,6 +45,10 @@ class Catalogue:
         return to_points(self.lat, self.lon)
 
     @cached_property
+    def split_points(self) -> np.ndarray:
+        return to_split_points(self.points)
+
+    @cached_property
     def category_names(self) -> list[str]:
         if "category" not in self.table.columns:
             return []
@@ -52,7 +56,7 @@ class Catalogue:
 
     @cached_property
     def category_codes(self) -> np.ndarray:
-        """1 + each POI's place in `category_names`, or 0 where it has no category."""
+        """For each POI, 1 + its index in `category_names`, or 0 if it has no category."""
         if not self.category_names:
             return np.zeros(len(self), np.int32)
         codes = self.table["category"].rank("dense").fill_null(0)
@@ -68,7 +72,7 @@ class Catalogue:
         return self.rows[poi]
 
     def revised(self, other: "Catalogue | None") -> "Catalogue":
-        """With the other's POIs too. What it says of a POI replaces what this one says."""
+        """Return a catalogue with the POIs of both. Where both have a value, `other`'s wins."""
         if other is None:
             return self
         rows = pl.concat([other.table, self.table], how="diagonal")
@@ -76,7 +80,7 @@ class Catalogue:
         return Catalogue(rows.select(name for name in COLUMNS if name in rows).sort("poi"))
 
     def category_mask(self, names: Iterable[str]) -> np.ndarray:
-        """Which category codes match any of these names, in any case."""
+        """Flag the category codes that match any of these names, ignoring case."""
         mask = np.zeros(len(self.category_names) + 1, np.bool_)
         for name in names:
             if name.casefold() not in self._codes_by_name:

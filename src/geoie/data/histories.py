@@ -1,8 +1,10 @@
-"""Who has been where: one row of distinct POIs a person."""
+"""The user-by-POI matrix: each person's distinct POIs, with counts and first and last times."""
 
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
+
+from geoie.data import csr
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -13,18 +15,18 @@ _CELL_HASH = np.array([0x2545F491, 0x9E3779B97F4A7, 0x5851F42D4C957F2D])
 
 
 def pair_keys(rows: np.ndarray, pois: np.ndarray) -> np.ndarray:
-    """One integer a pair, which sorts by row and then by POI."""
+    """Pack each (row, POI) pair into one int64 that sorts by row and then by POI."""
     return rows.astype(np.int64) << 32 | pois
 
 
 class Histories(NamedTuple):
-    """A sparse matrix by rows, which kernels take as it is.
+    """A CSR matrix with one row for each person, which kernels can take as it is.
 
     Row r holds the entries `starts[r]:starts[r + 1]`, sorted by POI. Times are microseconds since
-    1970 in UTC, and all `NO_TIME` in data without them.
+    1970 in UTC. In a log without times they are all `NO_TIME`.
     """
 
-    users: np.ndarray  # int32: each row's user number, or NOBODY for somebody never seen
+    users: np.ndarray  # int32: each row's index in `World.users`, or NOBODY for a new person
     starts: np.ndarray  # int64
     pois: np.ndarray  # int32
     counts: np.ndarray  # float32
@@ -41,7 +43,7 @@ class Histories(NamedTuple):
         first_times: np.ndarray,
         last_times: np.ndarray,
     ) -> Self:
-        """From entries in any order. Those of one row and POI are merged."""
+        """Build the matrix from entries in any order, merging those of the same row and POI."""
         keys = pair_keys(rows, pois)
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
@@ -66,7 +68,7 @@ class Histories(NamedTuple):
     @property
     def rows(self) -> np.ndarray:
         """The row of each entry."""
-        return np.repeat(np.arange(self.size, dtype=np.int32), self.lengths)
+        return csr.row_of_each_entry(self.starts)
 
     @property
     def entries(self) -> tuple[np.ndarray, ...]:
@@ -77,17 +79,22 @@ class Histories(NamedTuple):
         return bool(self.last_times.any())
 
     def visitors(self, poi_count: int) -> np.ndarray:
+        """Count the distinct visitors of each POI."""
         return np.bincount(self.pois, minlength=poi_count)
 
     def by_cell(self, points: np.ndarray, cell_km: float) -> np.ndarray:
-        """A number for each entry, shared by one person's POIs within one cell of a grid."""
+        """Give each entry a group number, shared by one person's POIs within one cell of a grid."""
         cells = (np.floor(points / cell_km).astype(np.int64) * _CELL_HASH).sum(axis=1)
         return np.unique(
             cells[self.pois] + (self.rows.astype(np.int64) << 32), return_inverse=True
         )[1]
 
+    def in_spatial_order(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """Sort non-empty rows by one POI of each, given each POI's position in a spatial order."""
+        return rows[np.argsort(positions[self.pois[self.starts[rows]]], kind="stable")]
+
     def slice_rows(self, rows: slice) -> "Histories":
-        """Consecutive rows, sharing memory with these."""
+        """Return consecutive rows, which share their memory with this matrix."""
         starts = self.starts[rows.start : rows.stop + 1]
         span = slice(starts[0], starts[-1])
         return Histories(
@@ -95,18 +102,26 @@ class Histories(NamedTuple):
         )
 
     def take(self, rows: np.ndarray) -> "Histories":
-        lengths = self.starts[rows + 1] - self.starts[rows]
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        picked = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
-        return Histories(self.users[rows], starts, *[column[picked] for column in self.entries])
+        """Return a copy of these rows. The row NOBODY comes out as a new person's empty one."""
+        starts, entries = csr.take_rows(self.starts, rows)
+        users = np.full(len(rows), NOBODY, np.int32)
+        users[rows >= 0] = self.users[rows[rows >= 0]]
+        return Histories(users, starts, *[column[entries] for column in self.entries])
 
     def where(self, keep: np.ndarray) -> "Histories":
-        """The same rows with only some entries."""
-        starts = np.concatenate([[0], np.cumsum(keep)])[self.starts]
+        """Return the same rows with only the entries flagged in `keep`."""
+        starts = csr.starts_after_filter(self.starts, keep)
         return Histories(self.users, starts, *[column[keep] for column in self.entries])
 
+    def find(self, rows: np.ndarray, pois: np.ndarray) -> np.ndarray:
+        """Return the entry of each (row, POI) pair, or -1 where there is none. They broadcast."""
+        stored = np.append(pair_keys(self.rows, self.pois), np.iinfo(np.int64).max)
+        keys = pair_keys(rows, pois)
+        entries = np.searchsorted(stored, keys)
+        return np.where(stored[entries] == keys, entries, -1)
+
     def matrix(self, poi_count: int, values: np.ndarray | None = None) -> "csr_array":
-        """For sparse algebra: rows by POIs, holding ones or one value an entry."""
+        """Return a SciPy matrix of rows by POIs that holds `values`, or ones by default."""
         from scipy.sparse import csr_array
 
         data = np.ones(len(self.pois), np.float32) if values is None else values

@@ -56,9 +56,17 @@ _YEAR_MINUTES = 365 * 24 * 60
 def synthetic_city(
     users: int = 1000, pois: int = 1200, seed: int = 0, visits_per_user: float = 40
 ) -> Visits:
-    """A year of synthetic visits, with names, categories and times.
+    """Generate a year of synthetic visits, with names, categories and times.
 
-    Every user has a visit; a few POIs may have none. More POIs make the city wider, not denser.
+    Args:
+        users: The number of people. Each has at least one visit.
+        pois: The number of places. More make the city wider, not denser. A few may get no visits.
+        seed: The same seed gives the same city.
+        visits_per_user: Roughly the mean number of visits.
+
+    Example:
+        >>> len(geoie.synthetic_city(users=50, pois=80).users)
+        50
     """
     if min(users, pois, visits_per_user) < 1 or seed < 0:
         raise GeoIEError(
@@ -106,7 +114,7 @@ class _City:
         self.receivers = self._receivers()
 
     def _receivers(self) -> np.ndarray:
-        """The places to which each sends visitors, or -1."""
+        """Return the POIs to which each POI sends visitors, padded with -1."""
         receivers = np.full((len(self.km), _RECEIVERS), -1, np.int32)
         for flow in FLOWS.items():
             senders, targets = (
@@ -118,7 +126,7 @@ class _City:
         return receivers
 
     def first_stops(self, user: np.ndarray, users: int) -> np.ndarray:
-        """Where each outing starts: by appeal within a district, or within a liked category."""
+        """Draw each outing's first POI by appeal, in a district and maybe a liked category."""
         rng, kinds = self.rng, len(CATEGORIES)
         home = rng.integers(self.side, size=(users, 2), dtype=np.int32)
         liked = rng.integers(kinds, size=(users, 2), dtype=np.int32)
@@ -155,6 +163,6 @@ class _City:
 
 
 def _ids(name: str, count: int) -> pl.Series:
-    """Padded with zeros, so that they sort as their numbers do."""
+    """Return ids such as u007, padded with zeros so that they sort as their numbers do."""
     numbers = pl.int_range(count, eager=True).cast(pl.String).str.zfill(len(str(count - 1)))
     return (name[0] + numbers).alias(name)

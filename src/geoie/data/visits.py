@@ -8,17 +8,15 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from geoie.data import csr
 from geoie.data.catalogue import Catalogue
+from geoie.data.events import UTC_ONLY, WALL_CLOCK, Events
 from geoie.data.histories import NO_TIME, Histories
 from geoie.data.report import ReadingReport
 from geoie.data.sorting import sorted_order, take
 
 TRAIN, VALIDATION, TEST = range(3)
 SORT_KEYS = ("user", "time", "poi", "part", "count")
-
-# Values of `Visits.utc_offset` for times whose offset from UTC is unknown.
-UTC_ONLY = -32768  # `time` is the true instant, and the source says nothing of local time
-WALL_CLOCK = -32767  # the source gave no zone, so `time` is its clock reading taken as UTC
 
 
 def datetime_offsets(times: pl.Series) -> np.ndarray | int:
@@ -121,6 +119,20 @@ class Visits:
         times = np.full(len(self), NO_TIME, np.int64) if self.time is None else self.time
         everybody = np.arange(len(self.users))
         return Histories.from_entries(everybody, self.user, self.poi, self.count, times, times)
+
+    @property
+    def events(self) -> Events:
+        """Each user's visits in time order. There are none if the source has no times."""
+        if self.time is None:
+            return Events.empty(len(self.users))
+        offsets = (
+            np.full(len(self), UTC_ONLY, np.int16) if self.utc_offset is None else self.utc_offset
+        )
+        # Kernels would be compiled a second time for the read-only arrays that Polars hands out.
+        columns = [
+            np.require(c, None, ["C", "W"]) for c in (self.poi, self.time, offsets, self.count)
+        ]
+        return Events(csr.starts_of_rows(self.user, len(self.users)), *columns)
 
     def where(self, keep: np.ndarray) -> "Visits":
         """Select visits by a boolean mask. All users and POIs keep their indices."""

@@ -64,7 +64,7 @@ def evaluate(
         The metrics, confidence intervals and significance tests. Print it to see the main tables.
 
     Example:
-        >>> results = geoie.evaluate(visits, ["geoie", "ease"], seeds=3, split="date")
+        >>> results = geoie.evaluate(visits, ["geoie", "ease"], seeds=2, split="date")
         >>> results.table.select("model", "ndcg@10")
     """
     by_label, seeds, lists = label_models(models, threads), seed_list(seeds), lists or {}

@@ -51,11 +51,6 @@ def with_margin(mean: float, margin: float | None) -> str:
     return f"{mean:.4f}" + ("" if margin is None else f" ± {margin:.4f}")
 
 
-def summary(evaluation: Any, seconds: bool = True) -> pl.DataFrame:
-    """Call `Evaluation.summary`."""
-    return evaluation.summary(seconds)
-
-
 def cells(table: pl.DataFrame) -> list[list[str]]:
     """Return the header and the rows as lists of text."""
     return [table.columns] + [
@@ -64,7 +59,7 @@ def cells(table: pl.DataFrame) -> list[list[str]]:
     ]
 
 
-def grid(table: pl.DataFrame) -> str:
+def text_table(table: pl.DataFrame) -> str:
     """Align a table's columns in plain text, without cutting it to the terminal's width."""
     rows = cells(table)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

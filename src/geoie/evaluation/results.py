@@ -11,7 +11,7 @@ import polars as pl
 
 from geoie.errors import GeoIEError
 from geoie.evaluation import formats, metrics
-from geoie.evaluation.formats import grid, number, with_margin
+from geoie.evaluation.formats import number, text_table, with_margin
 from geoie.evaluation.manifest import Manifest
 from geoie.evaluation.metrics import CUTOFFS, MAIN_CUTOFF, MAIN_METRIC, METRICS, accuracy
 from geoie.evaluation.runs import Run
@@ -43,17 +43,17 @@ class Evaluation:
         self.task, self.runs, self.manifest = task, runs, manifest
 
     def __repr__(self) -> str:
-        parts = [self.task.describe(), "Means with 95% intervals\n" + grid(self.summary())]
+        parts = [self.task.describe(), "Means with 95% intervals\n" + text_table(self.summary())]
         if len(self.runs) > 1:
             title = f"Paired t-tests of {MAIN_METRIC} at {LEVEL:.0%}, Holm-corrected over all pairs"
-            parts.append(f"{title}\n{grid(self._tests_of_best())}")
+            parts.append(f"{title}\n{text_table(self._tests_of_best())}")
         for name in ("precision", "recall", "ndcg"):
             columns = [pl.col(f"{name}@{k}").alias(f"@{k}") for k in CUTOFFS]
-            parts.append(grid(self.table.select(pl.col("model").alias(name), *columns)))
+            parts.append(text_table(self.table.select(pl.col("model").alias(name), *columns)))
         slices = self.slices.with_columns(slice=pl.format("{} ({})", "slice", "users"))
         for by, title in _SLICE_TITLES.items():
             table = slices.filter(by=by).pivot("slice", index="model", values=MAIN_METRIC)
-            parts.append(f"{MAIN_METRIC} by {title} (users)\n{grid(table)}")
+            parts.append(f"{MAIN_METRIC} by {title} (users)\n{text_table(table)}")
         return "\n\n".join(parts)
 
     @property

@@ -73,7 +73,7 @@ class Protocol(BaseModel):
 def split_visits(visits: Visits, protocol: Protocol) -> Visits:
     """Return the visits that pass the filters, with `Visits.part` set."""
     protocol = protocol.resolve(visits)
-    visits = dense_core(visits, protocol.min_pois, protocol.min_visitors)
+    visits = k_core(visits, protocol.min_pois, protocol.min_visitors)
     if not len(visits):
         raise GeoIEError("No visits pass the filters. Lower min_pois or min_visitors.")
     if protocol.split == "date":
@@ -88,7 +88,7 @@ def split_visits(visits: Visits, protocol: Protocol) -> Visits:
     return replace(visits, part=part.astype(np.int8))
 
 
-def dense_core(visits: Visits, min_pois: int, min_visitors: int) -> Visits:
+def k_core(visits: Visits, min_pois: int, min_visitors: int) -> Visits:
     """Apply k-core filtering to the users and POIs.
 
     Users with fewer than `min_pois` distinct POIs and POIs with fewer than `min_visitors` visitors

@@ -1,1 +1,1 @@
-"""Distances, decay functions and spatial cells."""
+"""Distances on the sphere, decay functions and the spatial tree."""

@@ -14,7 +14,7 @@ FLOOR_KM = 0.01
 
 
 class Decay(NamedTuple):
-    """Positive and never rising, as long as power and rate are at most 0."""
+    """A decay function, which is positive and never rises as long as power and rate are ≤ 0."""
 
     scale: float = 1.0
     power: float = 0.0
@@ -26,6 +26,6 @@ class Decay(NamedTuple):
         return self.scale * (x + self.shift) ** self.power * np.exp(self.rate * x)
 
     def curve(self) -> np.ndarray:
-        """The form that `geo.nearness.decayed` takes: the terms of log2 f."""
+        """Return the coefficients of log2 f as float32, the form that `apply_decay` takes."""
         terms = np.log2(self.scale), self.power, self.rate / np.log(2), self.shift
         return np.array(terms, np.float32)

@@ -1,8 +1,4 @@
-"""Distances and decays inside kernels, sixteen at a time.
-
-A spot is a 3-D point as two floats an axis, a coarse part and its remainder. One float would be
-off by half a metre, which matters between neighbours.
-"""
+"""Distances and decays inside kernels, sixteen at a time. POIs come as `to_split_points`."""
 
 import numpy as np
 
@@ -28,35 +24,35 @@ POINT_FLOATS = 6
 _DIAMETER_KM = 2 * EARTH_RADIUS_KM
 
 
-def to_split_points(points: np.ndarray) -> np.ndarray:
-    coarse = points.astype(np.float32)
-    return np.concatenate([coarse, (points - coarse).astype(np.float32)], axis=1)
-
-
 @subroutine
-def gather_points(spots: np.ndarray, pois: np.ndarray, line: np.ndarray) -> None:
-    """Copy the spots of some POIs into the columns of `line`, repeating the last to fill lanes."""
-    for place in range((len(pois) + WIDTH - 1) // WIDTH * WIDTH):
-        poi = pois[min(place, len(pois) - 1)]
+def gather_points(split_points: np.ndarray, pois: np.ndarray, block: np.ndarray) -> None:
+    """Copy the split points of `pois` into the first six rows of `block`, one POI to a column.
+
+    The last POI is repeated to fill the last SIMD vector.
+    """
+    for index in range((len(pois) + WIDTH - 1) // WIDTH * WIDTH):
+        poi = pois[min(index, len(pois) - 1)]
         for axis in range(POINT_FLOATS):
-            line[axis, place] = spots[poi, axis]
+            block[axis, index] = split_points[poi, axis]
 
 
 @inline
-def _gap(line: np.ndarray, start: int, spots: np.ndarray, row: int, axis: int) -> Vector:
-    coarse = load(line, axis * line.shape[1] + start) - broadcast(spots, row * POINT_FLOATS + axis)
-    fine = load(line, (axis + 3) * line.shape[1] + start) - broadcast(
-        spots, row * POINT_FLOATS + axis + 3
+def _gap(block: np.ndarray, start: int, split_points: np.ndarray, row: int, axis: int) -> Vector:
+    coarse = load(block, axis * block.shape[1] + start) - broadcast(
+        split_points, row * POINT_FLOATS + axis
+    )
+    fine = load(block, (axis + 3) * block.shape[1] + start) - broadcast(
+        split_points, row * POINT_FLOATS + axis + 3
     )
     return coarse + fine
 
 
 @inline
-def distances(line: np.ndarray, start: int, spots: np.ndarray, row: int) -> Vector:
-    """Great-circle km from `spots[row]` to the columns of `line` from `start` on."""
-    x = _gap(line, start, spots, row, 0)
-    y = _gap(line, start, spots, row, 1)
-    z = _gap(line, start, spots, row, 2)
+def distances(block: np.ndarray, start: int, split_points: np.ndarray, row: int) -> Vector:
+    """Return great-circle km from `split_points[row]` to WIDTH columns of `block`, from `start`."""
+    x = _gap(block, start, split_points, row, 0)
+    y = _gap(block, start, split_points, row, 1)
+    z = _gap(block, start, split_points, row, 2)
     sine = sqrt(fma(x, x, fma(y, y, z * z))) * (1 / _DIAMETER_KM)
     angle = arcsine(sine)
     if mask_at_least(sine, 0.5):
@@ -67,7 +63,7 @@ def distances(line: np.ndarray, start: int, spots: np.ndarray, row: int) -> Vect
 
 @inline
 def apply_decay(km: Vector, curve: np.ndarray) -> Vector:
-    """f of each distance, for a `Decay.curve()`."""
+    """Return f of each distance, given the coefficients from `Decay.curve`."""
     x = maximum(km, FLOOR_KM)
     linear = fma(x, broadcast(curve, 2), broadcast(curve, 0))
     return exp2(fma(log2(x + broadcast(curve, 3)), broadcast(curve, 1), linear))

@@ -1,86 +1,106 @@
-"""Nested spatial cells, each a run of one ordering of the POIs."""
+"""A k-d tree over the POIs, stored as arrays, with a bounding circle for each node."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.geo.simd_distance import to_split_points
-from geoie.geo.sphere import EARTH_RADIUS_KM
+from geoie.geo.sphere import EARTH_RADIUS_KM, to_split_points
 from geoie.runtime.compiling import kernel
 
 LEAF_SIZE = 24
-# No cut leaves a side with less than this share, which bounds the depth.
-_LEAST_SHARE = 1 / 64
+# No split gives a child less than this share of its parent's POIs, which bounds the depth.
+_MIN_CHILD_SHARE = 1 / 64
 
 
 class SpatialTree(NamedTuple):
-    """Cell 0 holds everything. Children follow their parent and stand side by side."""
+    """Node 0 is the root. A node's two children are adjacent, and come after it."""
 
-    order: np.ndarray  # int32: POIs, neighbours together
-    begins: np.ndarray  # int32: a cell is order[begin:end]
+    order: np.ndarray  # int32: all POIs, in an order that keeps each node's POIs together
+    begins: np.ndarray  # int32: node n holds the POIs order[begins[n]:ends[n]]
     ends: np.ndarray
-    children: np.ndarray  # int32: the first of two, or 0 in a leaf
-    centres: np.ndarray  # spots on the sphere
-    radii: np.ndarray  # float32 km along the sphere
+    children: np.ndarray  # int32: the first child of each node, or 0 for a leaf
+    centres: np.ndarray  # split points: the centre of each node's bounding circle
+    radii: np.ndarray  # float32: its radius, in km along the surface
 
     @classmethod
     def of(cls, points: np.ndarray, leaf_size: int = LEAF_SIZE) -> Self:
         order = np.arange(len(points), dtype=np.int32)
-        cells, balls = np.zeros((3, 2 * len(points)), np.int32), np.zeros((2 * len(points), 4))
-        count = _split(points.copy(), order, leaf_size, cells, balls)
-        begins, ends, children = cells[:, :count].copy()
-        radii = balls[:count, 3] * (1 + 1e-5) + 1e-5  # covers the rounding of distances
+        nodes, spheres = np.zeros((3, 2 * len(points)), np.int32), np.zeros((2 * len(points), 4))
+        count = _build_nodes(points.copy(), order, leaf_size, nodes, spheres)
+        begins, ends, children = nodes[:, :count].copy()
+        radii = spheres[:count, 3] * (1 + 1e-5) + 1e-5  # covers the rounding of distances
         radii[radii > EARTH_RADIUS_KM] = 4 * EARTH_RADIUS_KM  # too coarse towards the antipode
-        centres = to_split_points(balls[:count, :3])
+        centres = to_split_points(spheres[:count, :3])
         return cls(order, begins, ends, children, centres, radii.astype(np.float32))
 
+    def is_valid(self) -> bool:
+        """Check that each node but the root has one parent, and that children divide its POIs."""
+        begins, ends, parents = self.begins, self.ends, np.flatnonzero(self.children)
+        left = self.children[parents]
+        return bool(
+            np.array_equal(left, np.arange(1, len(begins), 2))
+            and len(begins) % 2 == 1
+            and (left > parents).all()
+            and (begins[0], ends[0]) == (0, len(self.order))
+            and (begins < ends).all()
+            and (begins[left] == begins[parents]).all()
+            and (ends[left] == begins[left + 1]).all()
+            and (ends[left + 1] == ends[parents]).all()
+            and np.bincount(self.order).max() == 1
+        )
+
     @property
-    def places(self) -> np.ndarray:
-        """Where each POI stands in `order`."""
-        places = np.empty_like(self.order)
-        places[self.order] = np.arange(len(places))
-        return places
+    def positions(self) -> np.ndarray:
+        """The index of each POI in `order`."""
+        positions = np.empty_like(self.order)
+        positions[self.order] = np.arange(len(positions))
+        return positions
 
 
 @kernel
-def _split(
-    points: np.ndarray, order: np.ndarray, leaf_size: int, cells: np.ndarray, balls: np.ndarray
+def _build_nodes(
+    points: np.ndarray, order: np.ndarray, leaf_size: int, nodes: np.ndarray, spheres: np.ndarray
 ) -> int:
-    """Cut each cell across its widest axis, at the middle, which tends to fall between cities."""
-    cells[1, 0], count, cell = len(points), 1, 0
-    while cell < count:
-        begin, end = cells[0, cell], cells[1, cell]
+    """Split nodes breadth first until all are leaves, and return the number of nodes.
+
+    Each split is at the middle of the widest axis, which tends to fall between cities. `points` and
+    `order` are permuted in place. The rows of `nodes` receive begins, ends and children, and each
+    row of `spheres` receives a node's centre and radius.
+    """
+    nodes[1, 0], count, node = len(points), 1, 0
+    while node < count:
+        begin, end = nodes[0, node], nodes[1, node]
         axis, low, high, length = 0, 0.0, 0.0, 0.0
         for each in range(3):
             least, most = np.inf, -np.inf
-            for place in range(begin, end):
-                least, most = min(least, points[place, each]), max(most, points[place, each])
-            balls[cell, each] = (least + most) / 2 + 1e-9
-            length += balls[cell, each] ** 2
+            for index in range(begin, end):
+                least, most = min(least, points[index, each]), max(most, points[index, each])
+            spheres[node, each] = (least + most) / 2 + 1e-9
+            length += spheres[node, each] ** 2
             if most - least > high - low:
                 axis, low, high = each, least, most
         for each in range(3):
-            balls[cell, each] *= EARTH_RADIUS_KM / np.sqrt(length)
+            spheres[node, each] *= EARTH_RADIUS_KM / np.sqrt(length)
         farthest = 0.0
-        for place in range(begin, end):
+        for index in range(begin, end):
             square = 0.0
             for each in range(3):
-                square += (points[place, each] - balls[cell, each]) ** 2
+                square += (points[index, each] - spheres[node, each]) ** 2
             farthest = max(farthest, square)
         sine = min(np.sqrt(farthest) / (2 * EARTH_RADIUS_KM), 1.0)
-        balls[cell, 3] = 2 * EARTH_RADIUS_KM * np.arcsin(sine)
+        spheres[node, 3] = 2 * EARTH_RADIUS_KM * np.arcsin(sine)
 
         if end - begin > leaf_size:
-            margin = int((end - begin) * _LEAST_SHARE) + max(leaf_size // 4, 1)
+            margin = int((end - begin) * _MIN_CHILD_SHARE) + max(leaf_size // 4, 1)
             left, right, cut = begin, end, begin
             for _ in range(40):
                 middle, cut = (low + high) / 2, left
-                for place in range(left, right):
-                    if points[place, axis] < middle:
-                        order[place], order[cut] = order[cut], order[place]
+                for index in range(left, right):
+                    if points[index, axis] < middle:
+                        order[index], order[cut] = order[cut], order[index]
                         for each in range(3):
-                            moved = points[place, each]
-                            points[place, each], points[cut, each] = points[cut, each], moved
+                            moved = points[index, each]
+                            points[index, each], points[cut, each] = points[cut, each], moved
                         cut += 1
                 if cut < begin + margin:
                     low, left = middle, cut
@@ -88,11 +108,11 @@ def _split(
                     high, right = middle, cut
                 else:
                     break
-            else:  # a pile on one spot
+            else:  # many POIs share one position
                 cut = min(max((left + right) // 2, begin + margin), end - margin)
-            cells[2, cell] = count
-            cells[0, count], cells[1, count] = begin, cut
-            cells[0, count + 1], cells[1, count + 1] = cut, end
+            nodes[2, node] = count
+            nodes[0, count], nodes[1, count] = begin, cut
+            nodes[0, count + 1], nodes[1, count + 1] = cut, end
             count += 2
-        cell += 1
+        node += 1
     return count

@@ -1,12 +1,13 @@
-"""The models by name. Each is imported only when it is asked for."""
+"""The registry of models. Each is imported only when it is asked for by name."""
 
 from importlib import import_module
 from os import PathLike
 from typing import Any
 
 from geoie.errors import GeoIEError, suggestion
+from geoie.recommending import saving
 from geoie.recommending.model import Model
-from geoie.storage import model_file
+from geoie.storage.model_file import refusing_damage
 
 DEFAULT_MODEL = "ranker"
 BUILT_IN = {
@@ -27,25 +28,60 @@ BUILT_IN = {
 
 
 def model_type(name: str) -> type[Model]:
-    """A built-in model, a subclass defined in this process, or a `geoie.models` entry point."""
+    """Find a built-in model, an imported subclass of `Model` or a `geoie.models` entry point."""
     if name in BUILT_IN:
         import_module(f"geoie.models.{BUILT_IN[name]}")
-    elif name not in Model.subclasses:
+    elif name not in _named_subclasses(Model):
         from importlib.metadata import entry_points
 
         for entry in entry_points(group="geoie.models", name=name):
             entry.load()
-    if name not in Model.subclasses:
-        hint = suggestion(name, BUILT_IN) or f" The models are: {', '.join(BUILT_IN)}."
-        raise GeoIEError(f"Unknown model {name!r}.{hint}")
-    return Model.subclasses[name]
+    if found := _named_subclasses(Model).get(name):
+        return found
+    hint = suggestion(name, BUILT_IN) or f" The models are: {', '.join(BUILT_IN)}."
+    raise GeoIEError(f"Unknown model {name!r}.{hint}")
 
 
-def create(name: str = DEFAULT_MODEL, /, **settings: Any) -> Model:
-    """An unfitted model. The keywords are seed, threads and the model's own settings."""
-    return model_type(name)(**settings)
+def _named_subclasses(base: type[Model]) -> dict[str, type[Model]]:
+    """Return the subclasses that set a `name` of their own. Of two namesakes, the later wins."""
+    found = {base.name: base} if "name" in vars(base) else {}
+    for subclass in base.__subclasses__():
+        found |= _named_subclasses(subclass)
+    return found
+
+
+def create(
+    name: str = DEFAULT_MODEL, /, *, seed: int = 0, threads: int | None = None, **settings: Any
+) -> Model:
+    """Return an unfitted model.
+
+    Args:
+        name: A built-in model such as "ranker", "geoie" or "ials", or a model of your own.
+        seed: The same visits and seed give the same model.
+        threads: The most cores that one call uses. The default is all of them.
+        **settings: The model's own settings.
+
+    Example:
+        >>> geoie.create("ease", ridge=50).settings.ridge
+        50.0
+    """
+    return model_type(name)(seed=seed, threads=threads, **settings)
 
 
 def load(path: str | PathLike[str], threads: int | None = None) -> Model:
-    manifest, arrays = model_file.read(path)
-    return model_type(manifest["model"]).restore(manifest, arrays, threads)
+    """Open a model file written by this release or an earlier one.
+
+    Args:
+        path: A file from `Model.save` or `geoie train`.
+        threads: The most cores that one call uses. The default is all of them.
+
+    Example:
+        >>> model.save("city.geoie")
+        >>> geoie.load("city.geoie").recommend("u001").equals(model.recommend("u001"))
+        True
+    """
+    manifest, world, arrays = saving.read(path)
+    model = create(manifest.model, seed=manifest.seed, threads=threads, **manifest.settings)
+    with refusing_damage(path):
+        model.bound_to(world, arrays, manifest.facts).check_arrays()
+        return model.set_state(world, arrays, manifest.facts)

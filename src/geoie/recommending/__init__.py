@@ -1,1 +1,1 @@
-"""What all models share: the query, filters, top-k, fallbacks and the model file."""
+"""From a query to a table: the `Model` that users call, and the `Recommender` behind it."""

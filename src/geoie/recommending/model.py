@@ -1,55 +1,57 @@
-"""The base of every model. A model learns arrays and scores POIs; all else is done here."""
+"""`Model`: the class that users call, and that the author of a new model subclasses."""
 
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 
-from geoie.core.filters import PoiFilter
-from geoie.core.query import Query, parse_ids
+from geoie.core.query import Id, IdList, Query, parse_ids
+from geoie.core.scorer import ExhaustiveScorer, Scorer
 from geoie.core.settings import Settings
-from geoie.core.top_k import TopK, select_top_k
 from geoie.data.catalogue import Catalogue
-from geoie.data.histories import NOBODY, Histories
+from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
-from geoie.recommending.results import (
-    FRESH_VISITS,
-    NEW_USER,
-    POPULAR,
-    TRAVELLER,
-    Lists,
-    usual_paths,
-)
-from geoie.recommending.updating import Change, changed
+from geoie.recommending import saving
+from geoie.recommending.recommender import Recommender
+from geoie.recommending.results import Lists
+from geoie.recommending.updating import Change, apply_update
 from geoie.recommending.world import World
-from geoie.runtime.threads import parallel_map, single_threaded_blas, slices, thread_limit
-from geoie.storage import model_file
+from geoie.runtime.threads import single_threaded_blas, thread_limit
+from geoie.storage.arrays import Arrays
 
-Arrays = dict[str, np.ndarray]
-SCORES_AT_ONCE = 1 << 22
-ROWS_AT_ONCE = 1 << 18
-MOST_ROWS = 100_000_000
+# Two updates of one model at the same time would lose one of them.
+_update_lock = threading.Lock()
 
 
 class Model:
-    """Subclasses give a `name` and a type for `settings`, and write `learn` and `score`."""
+    """A recommender that can be fitted, queried, updated and saved.
+
+    Get one from `geoie.create` or `geoie.load`. To add a model, subclass this, set `name` and write
+    `learn` and `score`; docs/adding-a-model.md has an example.
+
+    Args:
+        seed: The same visits and seed give the same model.
+        threads: The most cores that one call uses. The default is all of them.
+        **settings: The fields of the model's `settings_type`.
+
+    Example:
+        >>> model = geoie.create("popular").fit(geoie.synthetic_city())
+        >>> model.recommend(users=["u001"], k=3)["rank"].to_list()
+        [1, 2, 3]
+    """
 
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]] = Settings
     needs_times: ClassVar[bool] = False
     serves_new_users: ClassVar[bool] = True
-    subclasses: ClassVar[dict[str, type["Model"]]] = {}
 
     settings: Any
-    arrays: Arrays
-    facts: dict[str, Any]  # what training settled or measured, as JSON values
-
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
-            Model.subclasses[cls.name] = cls
+    arrays: Arrays  # what `learn` returned
+    facts: dict[str, Any]  # what training chose or measured, as JSON values
 
     def __init__(self, *, seed: int = 0, threads: int | None = None, **settings: Any) -> None:
         if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
@@ -58,38 +60,27 @@ class Model:
         self.settings = self.settings_type.parse(settings, self.name)
         self.arrays, self.facts = {}, {}
         self._world: World | None = None
+        self._recommender: Recommender | None = None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join([f'seed={self.seed}', str(self.settings)])})"
 
+    # What a subclass writes. These run on a private copy whose `world` and `arrays` never change.
+
     def learn(self, visits: Visits) -> Arrays:
-        """Returns all that `score` needs besides `self.world`, which is already set."""
+        """Train, and return the arrays that `score` needs. `self.world` is already set."""
         raise NotImplementedError
 
     def score(self, histories: Histories) -> np.ndarray:
-        """A small block of people by all POIs, higher being better. No history is empty."""
+        """Return a matrix of people by all POIs, higher being better. No history is empty."""
         raise NotImplementedError
 
-    def top(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
-        """The k best admitted POIs a person. A model may know a faster way."""
-        top = TopK.empty(histories.size, k)
+    def make_scorer(self) -> Scorer:
+        """Return the object that answers requests. Override it to avoid scoring every POI."""
+        return ExhaustiveScorer(self.score, len(self.world.catalogue))
 
-        def fill(rows: slice) -> None:
-            block = histories.slice_rows(rows)
-            scores = np.ascontiguousarray(self.score(block), np.float32)
-            select_top_k(scores, block, poi_filter, top.slice_rows(rows))
-
-        size = min(max(SCORES_AT_ONCE // len(self.world.catalogue), 1), 256)
-        with single_threaded_blas():
-            parallel_map(fill, slices(histories.size, size))
-        return top
-
-    def top_for_travellers(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
-        """As `top`, for people who ask near a point far from all their visits."""
-        return self.top(histories, k, poi_filter)
-
-    def fold_in(self, change: Change) -> Arrays:
-        """The arrays for `change.world`, whose users and POIs are numbered anew."""
+    def updated_arrays(self, change: Change) -> Arrays:
+        """Return the arrays for `change.world`, whose users and POIs have new row numbers."""
         if self.arrays:
             raise GeoIEError(
                 f"The model {self.name} can only close and reopen POIs. To add or remove "
@@ -97,153 +88,211 @@ class Model:
             )
         return {}
 
+    def check_arrays(self) -> None:
+        """Raise ValueError if arrays from a file do not match the model's schema."""
+
+    # What users call.
+
     @property
     def world(self) -> World:
-        if self._world is None:
+        """The users, POIs and visits that the model holds."""
+        return self._world or self.recommender.world
+
+    @property
+    def recommender(self) -> Recommender:
+        """The current fitted state. `fit` and `update` replace it, and nothing changes it."""
+        if self._recommender is None:
             raise GeoIEError("The model is not fitted. Call fit(visits), or use geoie.load(path).")
-        return self._world
+        return self._recommender
 
     def fit(self, visits: Visits) -> Self:
-        """If it fails, the model stays as it was."""
+        """Train on the visits. If training fails, the model stays as it was.
+
+        Args:
+            visits: The result of `geoie.read`.
+
+        Returns:
+            This model.
+
+        Example:
+            >>> model = geoie.create("rp3beta").fit(geoie.synthetic_city())
+        """
         if not isinstance(visits, Visits):
             raise GeoIEError("fit takes what geoie.read returns: call fit(geoie.read(source)).")
-        if not len(visits):
-            raise GeoIEError("There are no visits to learn from.")
-        if self.needs_times and visits.time is None:
-            raise GeoIEError(f"The model {self.name} needs times, and these visits have none.")
-        learner = self._fresh(World.of(visits), {}, {})
-        # `adopt` names a divergence in one line, so NumPy need not warn of each overflow before.
-        with thread_limit(self.threads), single_threaded_blas(), np.errstate(all="ignore"):
-            arrays = learner.learn(visits)
-        return self.adopt(learner.world, arrays, learner.facts)
+        return self.fit_with(World.of(visits), lambda learner: learner.learn(visits))
+
+    def recommend(
+        self,
+        users: IdList | None = None,
+        k: int = 10,
+        *,
+        visited: IdList | None = None,
+        near: Sequence[float] | None = None,
+        within_km: float | None = None,
+        category: IdList | None = None,
+        exclude: IdList | None = None,
+        include_visited: bool = False,
+        unknown: Literal["error", "ignore"] = "error",
+    ) -> pl.DataFrame:
+        """List the best POIs for some users, for a new person, or for every user.
+
+        Args:
+            users: Whose lists to give. With neither this nor `visited`, every user gets one.
+            k: The length of each list.
+            visited: A new person's POIs, or the latest visits of the one user named.
+            near: A latitude and a longitude. Only POIs near this point are listed.
+            within_km: The radius around `near`.
+            category: Only POIs of any of these categories are listed.
+            exclude: POIs to leave out.
+            include_visited: Whether POIs that the person has visited may be listed.
+            unknown: With "ignore", an unknown user has no history and unknown POIs are dropped.
+
+        Returns:
+            A table of user, rank, poi, score, the POI's details and path.
+
+        Example:
+            >>> model.recommend(visited=["p0003", "p0009"], category="Cafe", k=2)["category"][0]
+            'Cafe'
+        """
+        query = Query.parse(
+            users=users,
+            k=k,
+            visited=visited,
+            near=near,
+            within_km=within_km,
+            category=category,
+            exclude=exclude,
+            include_visited=include_visited,
+            unknown=unknown,
+        )
+        return self.answer(query).table()
+
+    def answer(self, query: Query, rows: slice | None = None) -> Lists:
+        """Return a query's lists as arrays, for all of its people or only some `rows` of them."""
+        return self.recommender.answer(query, self.threads, rows)
+
+    def stream(self, query: Query) -> Iterator[pl.DataFrame]:
+        """Yield the table of `recommend` in pieces of bounded size, all from one model version.
+
+        Example:
+            >>> sum(len(piece) for piece in model.stream(geoie.Query(k=5)))
+            5000
+        """
+        return self.recommender.stream(query, self.threads)
+
+    def explain(
+        self,
+        poi: Id,
+        user: Id | None = None,
+        visited: IdList | None = None,
+        near: Sequence[float] | None = None,
+        **query: Any,
+    ) -> pl.DataFrame:
+        """Split a POI's score into shares that sum to it. It needs `ranker` or a GeoIE model.
+
+        Args:
+            poi: The POI to explain.
+            user, visited, near: The person and the position, as they were given to `recommend`.
+            **query: Any other arguments that were given to `recommend`.
+
+        Returns:
+            A table with a `part` and its `share` in each row: every past visit, then the rest.
+
+        Example:
+            >>> best = ranker.recommend("u001").row(0, named=True)
+            >>> shares = ranker.explain(best["poi"], user="u001")["share"]
+            >>> abs(shares.sum() - best["score"]) < 1e-4
+            True
+        """
+        if user is not None:
+            query["users"] = [user]
+        return self.recommender.explain(Query.parse(visited=visited, near=near, **query), str(poi))
 
     def update(
         self,
         visits: Visits | None = None,
         *,
         pois: Catalogue | None = None,
-        close: Any = (),
-        reopen: Any = (),
-        forget: Any = (),
+        close: IdList = (),
+        reopen: IdList = (),
+        forget: IdList = (),
     ) -> dict[str, int]:
-        """Fold in visits and POIs, close or reopen POIs, and forget users, without a refit.
+        """Add visits and POIs, close or reopen POIs, and forget users, without training again.
 
-        Returns counts of what changed. Doing the same update again changes nothing.
+        Repeating an update changes nothing. Queries on other threads get either the old model's
+        answer or the new one's.
+
+        Args:
+            visits: New visits, from `geoie.read`.
+            pois: New or corrected POIs, from `geoie.read_pois`.
+            close: POIs to keep out of all lists.
+            reopen: Closed POIs to list again.
+            forget: Users to remove.
+
+        Returns:
+            Counts of what changed.
+
+        Example:
+            >>> model.update(close="p0012", forget="u007")["forgotten_users"]
+            1
         """
-        before = self.world
         ids = [parse_ids(each) for each in (close, reopen, forget)]
-        change = changed(before, visits, pois, *ids)
-        arrays = self.arrays
-        if not change.keeps_parameters(before):
-            with thread_limit(self.threads), single_threaded_blas():
-                arrays = self.fold_in(change)
-        self.adopt(change.world, arrays, self.facts)
-        return change.summary(before)
+        with _update_lock:
+            before = self.recommender
+            change, arrays = apply_update(before.world, visits, pois, *ids), before.arrays
+            if change.affects_learning(before.world):
+                with thread_limit(self.threads), single_threaded_blas():
+                    arrays = self.bound_to(before.world, arrays, before.facts).updated_arrays(
+                        change
+                    )
+            self.set_state(change.world, arrays, before.facts)
+        return change.summary(before.world)
 
-    def adopt(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
-        """Take on parameters, however they were learned, and drop all that was cached."""
-        for name, array in arrays.items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
-                raise GeoIEError(
-                    f"Training {self.name} diverged ({name} is not finite). "
-                    "Lower the learning rate or raise the penalty."
-                )
-        self.__dict__ = self._fresh(world, arrays, facts).__dict__
-        return self
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file that `geoie.load` opens. If this fails, an older file stays whole.
+
+        Example:
+            >>> model.save("city.geoie")
+        """
+        saving.save(path, self.recommender, self.seed, self.settings)
 
     def clone(self, **changes: Any) -> Self:
         """Return an unfitted model like this one, with changes to its seed, threads or settings."""
         same = {"seed": self.seed, "threads": self.threads, **self.settings.model_dump()}
         return type(self)(**same | changes)
 
-    def _fresh(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
-        model = self.clone()
-        model._world, model.arrays, model.facts = world, arrays, facts
-        return model
+    # What loading and the cluster use.
 
-    def recommend(self, users: Any = None, k: int = 10, **keywords: Any) -> pl.DataFrame:
-        """A table of user, rank, poi, score, what is known of the POI, and path.
-
-        The other keywords are those of `Query`: visited, near, within_km, category, exclude,
-        include_visited and unknown. With neither users nor visited, it lists for every user.
-        """
-        return self.answer(Query.parse(users=users, k=k, **keywords)).table()
-
-    def answer(self, query: Query, rows: slice | None = None) -> Lists:
-        """The lists as arrays, for all the people in the query or only some `rows` of them."""
-        world = self.world
-        histories = world.histories_for(query)
-        users: Any = query.users
-        if users is None:
-            users = world.users if query.visited is None else [None]
-        if rows is not None:
-            histories, users = histories.slice_rows(rows), users[rows]
-        k = min(query.k, len(world.catalogue))
-        if histories.size * k > MOST_ROWS:
-            raise GeoIEError(
-                f"That is over {MOST_ROWS:,} rows in one table. Lower k, or take them in pieces "
-                "from model.stream(geoie.Query(...))."
-            )
-        poi_filter = world.poi_filter.narrowed(query, world.catalogue)
-        paths = self._paths(histories, query, poi_filter)
-        with thread_limit(self.threads):
-            top = self._top_by_path(histories, k, poi_filter, paths)
-        return Lists(world, users, top, paths, None if query.near is None else poi_filter.centre)
-
-    def stream(self, query: Query) -> Iterator[pl.DataFrame]:
-        """The table of `recommend` in pieces of bounded size. There is at least one."""
-        people = self.world.histories_for(query).size
-        size = max(ROWS_AT_ONCE // min(query.k, len(self.world.catalogue)), 1)
-        for rows in slices(people, size) or [slice(0, 0)]:
-            yield self.answer(query, rows).table()
-
-    def _paths(self, histories: Histories, query: Query, poi_filter: PoiFilter) -> np.ndarray:
-        paths = usual_paths(histories.starts)
-        if query.visited:
-            if not self.serves_new_users:
+    def fit_with(self, world: World, learn: Callable[[Self], Arrays]) -> Self:
+        """Fit by calling `learn` on a private copy of this model that holds `world`."""
+        if not len(world.histories.pois):
+            raise GeoIEError("There are no visits to learn from.")
+        if self.needs_times and not len(world.events.times):
+            raise GeoIEError(f"The model {self.name} needs times, and these visits have none.")
+        learner = self.bound_to(world, {}, {})
+        # Divergence is reported once below, so NumPy need not warn of each overflow on the way.
+        with thread_limit(self.threads), single_threaded_blas(), np.errstate(all="ignore"):
+            arrays = learn(learner)
+        for name, array in arrays.items():
+            if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise GeoIEError(
-                    f"The model {self.name} serves only the visits that it was trained on. "
-                    "For a list of visited POIs use ranker or geoie."
+                    f"Training {self.name} diverged ({name} is not finite). "
+                    "Lower the learning rate or raise the penalty."
                 )
-            if len(histories.pois):
-                paths[:] = NEW_USER if histories.users[0] == NOBODY else FRESH_VISITS
-        if query.near is not None:
-            paths[poi_filter.travellers(histories)] = TRAVELLER
-        return paths
+        return self.set_state(world, arrays, learner.facts)
 
-    def _top_by_path(
-        self, histories: Histories, k: int, poi_filter: PoiFilter, paths: np.ndarray
-    ) -> TopK:
-        ways = {POPULAR: self._top_popular, TRAVELLER: self.top_for_travellers}
-        taken = set(paths.tolist())
-        if len(taken) == 1:
-            return ways.get(taken.pop(), self.top)(histories, k, poi_filter)
-        top = TopK.empty(histories.size, k)
-        for path in taken:
-            rows = np.flatnonzero(paths == path)
-            top.put(rows, ways.get(path, self.top)(histories.take(rows), k, poi_filter))
-        return top
+    def bound_to(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
+        """Return a private copy that holds this data, on which a subclass's methods can run."""
+        copy = self.clone()
+        copy._world, copy.arrays, copy.facts = world, arrays, facts
+        return copy
 
-    def _top_popular(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
-        one, top = TopK.empty(1, k), TopK.empty(histories.size, k)
-        select_top_k(self.world.visitors[None], histories.slice_rows(slice(0, 1)), poi_filter, one)
-        top.put(slice(None), one)
-        return top
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """One file that opens without the data. The old file stays whole if this fails."""
-        manifest = {
-            "model": self.name,
-            "seed": self.seed,
-            "settings": self.settings.model_dump(mode="json"),
-            "facts": self.facts,
-        }
-        arrays = model_file.prefixed("world", self.world.to_arrays())
-        model_file.write(path, manifest, arrays | model_file.prefixed("model", self.arrays))
-
-    @classmethod
-    def restore(cls, manifest: Mapping[str, Any], arrays: Arrays, threads: int | None) -> Self:
-        """The inverse of `save`."""
-        model = cls(seed=manifest["seed"], threads=threads, **manifest["settings"])
-        world = World.from_arrays(model_file.unprefixed("world", arrays))
-        return model._fresh(world, model_file.unprefixed("model", arrays), manifest["facts"])
+    def set_state(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
+        """Replace the fitted state in one step."""
+        scorer = self.bound_to(world, arrays, facts).make_scorer()
+        fresh = self.bound_to(world, arrays, facts)
+        fresh._recommender = Recommender(
+            self.name, world, arrays, facts, scorer, self.serves_new_users
+        )
+        self.__dict__ = fresh.__dict__  # this also drops a subclass's cached properties
+        return self

@@ -1,88 +1,75 @@
-"""An answer to a query, and its form as a table."""
+"""The last step of answering: turning lists and explanations into tables."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
+from geoie.core.scorer import Explanation
 from geoie.core.top_k import NO_POI, TopK
+from geoie.data.catalogue import Catalogue
 from geoie.geo.sphere import distance_km
+from geoie.recommending.paths import NEW_POI, PATHS
 from geoie.recommending.world import World
 from geoie.runtime.compiling import kernel
 
-PATHS = ("known-user", "new-user", "fresh-visits", "popular", "traveller", "new-poi")
-KNOWN_USER, NEW_USER, FRESH_VISITS, POPULAR, TRAVELLER, NEW_POI = range(len(PATHS))
-SHORT_LIST = 100
 _PATH_NAMES = pl.Series("path", PATHS)
 
 
 @dataclass(frozen=True, repr=False)
 class Lists:
-    world: World
-    users: pl.Series | list[str] | list[None]  # None for somebody without an id
-    top: TopK
-    paths: np.ndarray  # one a person: a place in PATHS
-    centre: np.ndarray | None
+    """The answer to a query, as arrays with one row for each person."""
 
-    def columns(self) -> dict[str, np.ndarray]:
-        """A row a recommendation. Person, POI and path are places in users, catalogue and PATHS."""
-        person, rank, pois, score, path = _rows(*self.top, self.paths, self.world.visitors)
-        columns = {"person": person, "rank": rank, "poi": pois, "score": score, "path": path}
-        if self.centre is not None:
-            columns["distance_km"] = distance_km(self.world.catalogue.points[pois], self.centre)
-        return columns
+    world: World
+    users: pl.Series | list[str] | list[None]  # None for a person without an id
+    top: TopK
+    paths: np.ndarray  # indices into PATHS
+    position: np.ndarray | None
 
     def table(self) -> pl.DataFrame:
-        columns = self.columns()
-        pois = _places(columns["poi"])
-        poi, *details = [column[pois] for column in self.world.catalogue.columns]
-        if self.centre is not None:
-            details.append(pl.Series("distance_km", columns["distance_km"]))
-        if len(self.paths) == 1 and len(columns["poi"]) <= SHORT_LIST:
-            person, rank, path = _of_one_list(columns["path"].tobytes())
-        else:
-            person, rank, path = _outline(columns["person"], columns["rank"], columns["path"])
-        user = pl.Series("user", self.users, pl.String)[person]
-        return pl.DataFrame([user, rank, poi, pl.Series("score", columns["score"]), *details, path])
-
-
-def _outline(person: np.ndarray, rank: np.ndarray, path: np.ndarray) -> tuple[pl.Series, ...]:
-    return _places(person), pl.Series("rank", rank), _PATH_NAMES[_places(path)]
-
-
-@lru_cache(256)
-def _of_one_list(paths: bytes) -> tuple[pl.Series, ...]:
-    """Nearly all single lists have the same outline, and each series takes microseconds."""
-    path = np.frombuffer(paths, np.uint32)
-    return _outline(np.zeros_like(path), np.arange(1, len(path) + 1), path)
-
-
-def _places(rows: np.ndarray) -> pl.Series:
-    """Indexing by unsigned numbers takes a tenth of the time of `gather`, which plans a query."""
-    return pl.Series("", rows)
+        """Return the table of `Model.recommend`, with one row for each recommendation."""
+        catalogue = self.world.catalogue
+        people, ranks, pois, scores, paths = _flatten(*self.top, self.paths, self.world.visitors)
+        # Indexing by a UInt32 Series takes a tenth of the time of `gather`, which plans a query.
+        poi_rows = pl.Series(pois)
+        poi, *details = [column[poi_rows] for column in catalogue.columns]
+        if self.position is not None:
+            km = distance_km(catalogue.points[pois], self.position)
+            details.append(pl.Series("distance_km", km))
+        user = pl.Series("user", self.users, pl.String)
+        user = user[pl.Series(people)] if len(user) != 1 else user.new_from_index(0, len(pois))
+        rank, score = pl.Series("rank", ranks), pl.Series("score", scores)
+        return pl.DataFrame([user, rank, poi, score, *details, _PATH_NAMES[pl.Series(paths)]])
 
 
 @kernel
-def _rows(
+def _flatten(
     pois: np.ndarray, scores: np.ndarray, paths: np.ndarray, visitors: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    people, rows, ways = np.empty((3, pois.size), np.uint32)
-    ranks, values, count = np.empty(pois.size, np.int64), np.empty(pois.size, np.float32), 0
+    """Turn padded lists into the columns person, rank, POI, score and path."""
+    people, flat_pois, flat_paths = np.empty((3, pois.size), np.uint32)
+    ranks, flat_scores, count = np.empty(pois.size, np.int64), np.empty(pois.size, np.float32), 0
     for person in range(len(pois)):
-        for place, poi in enumerate(pois[person]):
+        for index, poi in enumerate(pois[person]):
             if poi != NO_POI:
-                people[count], ranks[count], rows[count] = person, place + 1, poi
-                values[count] = scores[person, place]
-                ways[count] = paths[person] if visitors[poi] > 0 else NEW_POI
+                people[count], ranks[count], flat_pois[count] = person, index + 1, poi
+                flat_scores[count] = scores[person, index]
+                flat_paths[count] = paths[person] if visitors[poi] > 0 else NEW_POI
                 count += 1
-    return people[:count], ranks[:count], rows[:count], values[:count], ways[:count]
+    return people[:count], ranks[:count], flat_pois[:count], flat_scores[:count], flat_paths[:count]
 
 
-@kernel
-def usual_paths(starts: np.ndarray) -> np.ndarray:
-    """For the people of some histories, before a query's own visits and position are weighed."""
-    paths = np.empty(len(starts) - 1, np.int8)
-    for row in range(len(paths)):
-        paths[row] = KNOWN_USER if starts[row] < starts[row + 1] else POPULAR
-    return paths
+def explanation_table(
+    catalogue: Catalogue, visited: np.ndarray, poi: int, explanation: Explanation
+) -> pl.DataFrame:
+    """Return the table of `Model.explain`: the visits, largest share first, then other parts."""
+    details = catalogue.table[visited]
+    visits = details.select(
+        pl.lit("visit").alias("part"),
+        "poi",
+        distance_km=distance_km(catalogue.points[visited], catalogue.points[poi]),
+        share=explanation.visits,
+    ).hstack(details.drop("poi"))
+    others = {"part": list(explanation.others), "share": list(explanation.others.values())}
+    visits = visits.sort("share", "poi", descending=[True, False])
+    return pl.concat([visits, pl.DataFrame(others)], how="diagonal")

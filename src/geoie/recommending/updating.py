@@ -1,4 +1,4 @@
-"""A world after an update: new visits, users and POIs in; forgotten users out."""
+"""Computing the world after an update, which adds visits and POIs and removes forgotten users."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.histories import NO_TIME, Histories, pair_keys
+from geoie.data.events import Events
+from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending.world import World, fingerprint
@@ -15,15 +16,17 @@ from geoie.recommending.world import World, fingerprint
 
 @dataclass(frozen=True)
 class Change:
-    world: World
-    old_users: np.ndarray  # for each user of `world`, their row before, or -1
-    old_pois: np.ndarray  # likewise
-    first_visits: int  # added
+    """The world after an update, and how its row numbers relate to those before."""
 
-    def keeps_parameters(self, before: World) -> bool:
-        """Whether nothing changed that a model learns from."""
+    world: World
+    old_users: np.ndarray  # for each user of `world`, their row before the update, or -1
+    old_pois: np.ndarray  # the same for each POI
+    first_visits: int  # the number of new (user, POI) pairs
+
+    def affects_learning(self, before: World) -> bool:
+        """Return whether anything changed that a model's arrays depend on."""
         after = self.world
-        return (
+        return not (
             after.users.equals(before.users)
             and after.catalogue.table.equals(before.catalogue.table)
             and all(map(np.array_equal, after.histories, before.histories))
@@ -39,7 +42,7 @@ class Change:
         }
 
 
-def changed(
+def apply_update(
     world: World,
     visits: Visits | None,
     pois: Catalogue | None,
@@ -59,56 +62,53 @@ def changed(
     catalogue = catalogue.revised(pois)
     user_rows, poi_rows = _rows(world.users, users), _rows(world.catalogue.ids, catalogue.ids)
 
-    old = world.histories
-    entries = [user_rows[old.rows], poi_rows[old.pois], *old.entries[1:]]
-    entries = [column[entries[0] >= 0] for column in entries]
-    old_keys = pair_keys(entries[0], entries[1])
+    timed = world.histories.timed
+    entries = _renumbered(world.events if timed else world.histories, user_rows, poi_rows)
     if visits is not None:
-        added = _unseen(world, visits, users, catalogue, old_keys, entries)
+        if timed and visits.time is None:
+            raise GeoIEError("The model was trained with times, so new visits need them too.")
+        table = visits.events if timed else visits.histories
+        new_rows = _rows(visits.users, users), _rows(visits.catalogue.ids, catalogue.ids)
+        added = _renumbered(table, *new_rows)
+        if timed:
+            seen = pl.DataFrame(entries[:3]).to_struct().implode()
+            fresh = ~pl.DataFrame(added[:3]).to_struct().is_in(seen).to_numpy()
+            added = [column[fresh] for column in added]
+        else:
+            added[3][:] = added[4][:] = 0
         entries = [np.concatenate(pair) for pair in zip(entries, added, strict=True)]
-    histories = Histories.from_entries(np.arange(len(users)), *entries)
+    if timed:
+        events = Events.from_entries(len(users), *entries)
+        histories = events.to_histories()
+    else:
+        events = Events.empty(len(users))
+        histories = Histories.from_entries(np.arange(len(users)), *entries)
 
     closed = np.zeros(len(catalogue), np.bool_)
     closed[poi_rows] = world.closed
     closed[[catalogue.row(poi) for poi in close]] = True
     closed[[catalogue.row(poi) for poi in reopen]] = False
     return Change(
-        World(users, catalogue, histories, closed, applied),
+        World(users, catalogue, histories, events, closed, applied),
         _inverse(user_rows, len(users)),
         _inverse(poi_rows, len(catalogue)),
-        first_visits=len(histories.pois) - len(old_keys),
+        first_visits=len(histories.pois) - int(world.histories.lengths[user_rows >= 0].sum()),
     )
 
 
-def _unseen(
-    world: World,
-    visits: Visits,
-    users: pl.Series,
-    catalogue: Catalogue,
-    old_keys: np.ndarray,
-    old: list[np.ndarray],
+def _renumbered(
+    table: Events | Histories, user_rows: np.ndarray, poi_rows: np.ndarray
 ) -> list[np.ndarray]:
-    """The visits as entries, without those that an overlapping export repeats."""
-    rows = _rows(visits.users, users)[visits.user]
-    pois = _rows(visits.catalogue.ids, catalogue.ids)[visits.poi]
-    keep, times = rows >= 0, np.full(len(visits), NO_TIME, np.int64)
-    if world.histories.timed:
-        if visits.time is None:
-            raise GeoIEError("The model was trained with times, so new visits need them too.")
-        times, entry = visits.time, _find(old_keys, pair_keys(rows, pois))
-        if len(old_keys):
-            keep &= ~((entry >= 0) & (old[3][entry] <= times) & (times <= old[4][entry]))
-    return [column[keep] for column in (rows, pois, visits.count, times, times)]
+    """Return the table's entries as columns, with new row numbers and without removed users."""
+    rest = table[2:] if isinstance(table, Events) else table.entries[1:]
+    columns = [user_rows[table.rows], poi_rows[table.pois], *rest]
+    return [column[columns[0] >= 0] for column in columns]
 
 
 def _rows(ids: pl.Series, among: pl.Series) -> np.ndarray:
+    """Return the index of each id in `among`, or -1."""
     rows = ids.cast(pl.Enum(among), strict=False).to_physical().cast(pl.Int32)
     return rows.fill_null(-1).to_numpy()
-
-
-def _find(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    places = np.searchsorted(ordered, keys)
-    return np.where(np.append(ordered, np.iinfo(np.int64).max)[places] == keys, places, -1)
 
 
 def _inverse(rows: np.ndarray, size: int) -> np.ndarray:

@@ -1,8 +1,7 @@
-"""What a fitted model knows besides its parameters: users, POIs and who has been where."""
+"""The data that a fitted model holds besides its parameters: users, POIs and visits."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,16 +9,101 @@ import numpy as np
 import polars as pl
 
 from geoie.core.filters import PoiFilter
-from geoie.core.query import Query
 from geoie.data.catalogue import Catalogue
-from geoie.data.histories import NO_TIME, NOBODY, Histories
+from geoie.data.events import Events
+from geoie.data.histories import NO_TIME, Histories
 from geoie.data.visits import Visits
-from geoie.errors import UnknownIdError
-from geoie.storage.model_file import pack_table, prefixed, unpack_table, unprefixed
+from geoie.storage import schema
+from geoie.storage.arrays import Arrays, pack_table, prefixed, unpack_table, unprefixed
+from geoie.storage.schema import Array, Starts
+
+SCHEMA: schema.Schema = {
+    "closed": Array("bool", ("pois",)),
+    "applied": Array("uint64", ("batches",)),
+    "histories.users": Array("int32", ("users",), indexes="users"),
+    "histories.starts": Starts("users", "pairs"),
+    "histories.pois": Array("int32", ("pairs",), indexes="pois"),
+    "histories.counts": Array("float32", ("pairs",)),
+    "histories.first_times": Array("int64", ("pairs",)),
+    "histories.last_times": Array("int64", ("pairs",)),
+    "events.starts": Starts("users", "events"),
+    "events.pois": Array("int32", ("events",), indexes="pois"),
+    "events.times": Array("int64", ("events",)),
+    "events.utc_offsets": Array("int16", ("events",)),
+    "events.counts": Array("float32", ("events",)),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class World:
+    """The data set of a fitted model. It never changes: an update makes a new one."""
+
+    users: pl.Series  # the ids, sorted
+    catalogue: Catalogue
+    histories: Histories  # one row for each user
+    events: Events  # one row for each user; empty in a log without times
+    closed: np.ndarray  # a flag for each POI
+    # A `fingerprint` of each batch of visits that has been added, so that none is added twice.
+    applied: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+
+    @classmethod
+    def of(cls, visits: Visits) -> Self:
+        """Return the world of a model that is trained on these visits."""
+        return cls.of_tables(visits.users, visits.catalogue, visits.histories, visits.events)
+
+    @classmethod
+    def of_tables(
+        cls, users: pl.Series, catalogue: Catalogue, histories: Histories, events: Events
+    ) -> Self:
+        applied = np.array([fingerprint(users, catalogue, histories)])
+        return cls(users, catalogue, histories, events, np.zeros(len(catalogue), np.bool_), applied)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """Rebuild a stored world. Raises ValueError if the arrays do not match `SCHEMA`."""
+        users, pois = unpack_table(arrays["users"])["user"], unpack_table(arrays["catalogue"])
+        schema.check(arrays, SCHEMA, users=len(users), pois=len(pois))
+        histories = Histories(**unprefixed("histories", arrays))
+        events = Events(**unprefixed("events", arrays))
+        return cls(users, Catalogue(pois), histories, events, arrays["closed"], arrays["applied"])
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "users": pack_table(self.users.to_frame("user")),
+            "catalogue": pack_table(self.catalogue.table),
+            "closed": self.closed,
+            "applied": self.applied,
+            **prefixed("histories", self.histories._asdict()),
+            **prefixed("events", self.events._asdict()),
+        }
+
+    def with_events(self, keep: np.ndarray) -> Self:
+        """Return the world in which only the flagged events happened."""
+        events = self.events.where(keep)
+        return replace(self, events=events, histories=events.to_histories())
+
+    @cached_property
+    def visitors(self) -> np.ndarray:
+        """The number of distinct visitors of each POI, as float32."""
+        return self.histories.visitors(len(self.catalogue)).astype(np.float32)
+
+    @cached_property
+    def latest_time(self) -> int:
+        """The time of the log's last visit. Undated visits in a query are given this time."""
+        return int(self.histories.last_times.max()) if len(self.histories.pois) else NO_TIME
+
+    @cached_property
+    def default_filter(self) -> PoiFilter:
+        """The filter of a query without options: any open POI that the person has not visited."""
+        return PoiFilter(self.catalogue.points, self.catalogue.category_codes, self.closed)
+
+    @cached_property
+    def user_rows(self) -> dict[str, int]:
+        return {user: row for row, user in enumerate(self.users.to_list())}
 
 
 def fingerprint(users: pl.Series, catalogue: Catalogue, histories: Histories) -> np.uint64:
-    """Tells one batch of visits from another, whatever POI table came with it."""
+    """Hash a batch of visits. POIs without visits do not affect the hash."""
     visited, digest = histories.visitors(len(catalogue)) > 0, hashlib.sha256()
     for ids in (users, catalogue.ids.filter(visited)):
         digest.update(ids.str.join("\0").item().encode())
@@ -27,95 +111,3 @@ def fingerprint(users: pl.Series, catalogue: Catalogue, histories: Histories) ->
     for column in (histories.starts, pois, *histories.entries[1:]):
         digest.update(np.ascontiguousarray(column).data)
     return np.uint64(int.from_bytes(digest.digest()[:8]))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class World:
-    users: pl.Series
-    catalogue: Catalogue
-    histories: Histories
-    closed: np.ndarray  # a flag a POI
-    applied: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # fingerprints
-
-    @classmethod
-    def of(cls, visits: Visits) -> Self:
-        return cls.of_histories(visits.users, visits.catalogue, visits.histories)
-
-    @classmethod
-    def of_histories(cls, users: pl.Series, catalogue: Catalogue, histories: Histories) -> Self:
-        applied = np.array([fingerprint(users, catalogue, histories)])
-        return cls(users, catalogue, histories, np.zeros(len(catalogue), np.bool_), applied)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        users, pois = unpack_table(arrays["users"]), unpack_table(arrays["catalogue"])
-        histories = Histories(**unprefixed("histories", arrays))
-        return cls(users["user"], Catalogue(pois), histories, arrays["closed"], arrays["applied"])
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "users": pack_table(self.users.to_frame("user")),
-            "catalogue": pack_table(self.catalogue.table),
-            "closed": self.closed,
-            "applied": self.applied,
-            **prefixed("histories", self.histories._asdict()),
-        }
-
-    @cached_property
-    def visitors(self) -> np.ndarray:
-        return self.histories.visitors(len(self.catalogue)).astype(np.float32)
-
-    @cached_property
-    def latest_time(self) -> int:
-        """When the visits in a query are taken to have happened."""
-        return int(self.histories.last_times.max()) if len(self.histories.pois) else NO_TIME
-
-    @cached_property
-    def poi_filter(self) -> PoiFilter:
-        return PoiFilter.unfiltered(self.catalogue, self.closed)
-
-    @cached_property
-    def user_rows(self) -> dict[str, int]:
-        return {user: row for row, user in enumerate(self.users.to_list())}
-
-    def histories_for(self, query: Query) -> Histories:
-        """One row for each person that the query asks about."""
-        if query.users is None and query.visited is None:
-            return self.histories
-        rows = [NOBODY] if query.users is None else [self._row(user, query) for user in query.users]
-        stored = self._stored(rows)
-        if not query.visited:
-            return stored
-        known = self.catalogue.rows
-        fresh = [
-            self.catalogue.row(poi)
-            for poi in query.visited
-            if query.unknown == "error" or poi in known
-        ]
-        now = np.full(len(fresh), self.latest_time, np.int64)
-        added: list[np.ndarray] = [
-            np.array(fresh, np.int32),
-            np.ones(len(fresh), np.float32),
-            now,
-            now,
-        ]
-        entries = [np.append(old, added[place]) for place, old in enumerate(stored.entries)]
-        return Histories.from_entries(stored.users, np.zeros(len(entries[0]), np.int32), *entries)
-
-    def _row(self, user: str, query: Query) -> int:
-        row = self.user_rows.get(user, NOBODY)
-        if row == NOBODY and query.unknown == "error" and query.visited is None:
-            raise UnknownIdError(
-                f"Unknown user {user!r}: not in the training visits, or removed by a filter. "
-                "Give their visited POIs, or set unknown to 'ignore' for a list of popular ones."
-            )
-        return row
-
-    def _stored(self, rows: list[int]) -> Histories:
-        if len(rows) == 1 and rows[0] != NOBODY:
-            return self.histories.slice_rows(slice(rows[0], rows[0] + 1))
-        users = np.array(rows, np.int32)
-        known = users != NOBODY
-        taken = self.histories.take(users[known])
-        starts = taken.starts[np.concatenate([[0], np.cumsum(known)])]
-        return taken._replace(users=users, starts=starts)

@@ -1,1 +1,1 @@
-"""What every layer needs: compiled kernels, threads, progress and safe writes."""
+"""What every layer needs: compiled kernels, threads, progress bars and atomic writes."""

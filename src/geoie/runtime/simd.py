@@ -1,7 +1,7 @@
-"""Sixteen floats as one value inside kernels, which LLVM maps to the widest registers it has.
+"""SIMD vectors of sixteen floats for kernels, which LLVM maps to the processor's widest registers.
 
-Numba does not vectorise `log` or `exp`, nor keep a tile of a matrix product in registers. With
-these it does both, and no sum is reordered, so results are the same on every thread.
+Numba does not vectorise `log` or `exp`, nor keep a tile of a matrix product in registers. These
+intrinsics do both. Wherever one takes a vector, a plain number stands for that number in all lanes.
 """
 
 import operator
@@ -38,8 +38,8 @@ def _constant(kind: ir.VectorType, value: float) -> ir.Constant:
     return ir.Constant(kind, [value] * WIDTH)
 
 
-def _shuffle(builder: Any, lanes: Any, places: list[int]) -> Any:
-    return builder.shuffle_vector(lanes, lanes, ir.Constant(_INTEGERS, places))
+def _shuffle(builder: Any, lanes: Any, indices: list[int]) -> Any:
+    return builder.shuffle_vector(lanes, lanes, ir.Constant(_INTEGERS, indices))
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -57,7 +57,7 @@ def _call(builder: Any, name: str, *operands: Any) -> Any:
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any, result: Any = _VECTOR) -> Any:
-    """An intrinsic's definition from `emit`. A plain number among the operands fills all lanes."""
+    """Define an intrinsic whose LLVM code `emit` writes, given its operands as vectors."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
@@ -78,7 +78,7 @@ def _is_floats(array: Any) -> bool:
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
-    """WIDTH floats, from an offset into the flattened array."""
+    """Load WIDTH floats, starting at an offset into the flattened array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
@@ -89,7 +89,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def broadcast(typing: Any, array: Any, offset: Any) -> Any:
-    """One float of the flattened array, in all lanes."""
+    """Load one float of the flattened array into all lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = builder.load(_address(context, builder, signature, values))
@@ -100,6 +100,8 @@ def broadcast(typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Store WIDTH floats, starting at an offset into the flattened array."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
         builder.store(values[2], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
@@ -122,7 +124,7 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def atomic_increment(typing: Any, counter: Any) -> Any:
-    """Atomically take the next number from an int64 array of one, so threads can share a queue."""
+    """Add 1 to `counter[0]` and return its old value. Threads share a work queue this way."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(counter)(context, builder, values[0]).data
@@ -133,12 +135,13 @@ def atomic_increment(typing: Any, counter: Any) -> Any:
 
 @intrinsic
 def splat(typing: Any, number: Any) -> Any:
+    """Return a vector with this number in all lanes."""
     return _lanewise(lambda builder, lanes: lanes, number)
 
 
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """a · b + c"""
+    """Return a · b + c."""
     return _lanewise(lambda builder, *lanes: _call(builder, "fmuladd", *lanes), a, b, c)
 
 
@@ -157,32 +160,29 @@ def maximum(typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def minimum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, x, y: _pick(builder, "<", x, y), a, b)
+def where_above(typing: Any, a: Any, threshold: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then` in the lanes where a > threshold, and `otherwise` in the rest."""
 
-
-@intrinsic
-def where_above(typing: Any, a: Any, bar: Any, then: Any, otherwise: Any) -> Any:
     def emit(builder: Any, x: Any, y: Any, *choices: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", x, y), *choices)
 
-    return _lanewise(emit, a, bar, then, otherwise)
+    return _lanewise(emit, a, threshold, then, otherwise)
 
 
 @intrinsic
-def mask_at_least(typing: Any, a: Any, bar: Any) -> Any:
-    """A bit for each lane that is not below the bar."""
+def mask_at_least(typing: Any, a: Any, threshold: Any) -> Any:
+    """Return an integer with a bit set for each lane that is not below the threshold."""
 
     def emit(builder: Any, x: Any, y: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_unordered(">=", x, y), ir.IntType(WIDTH))
         return builder.zext(bits, ir.IntType(64))
 
-    return _lanewise(emit, a, bar, result=types.int64)
+    return _lanewise(emit, a, threshold, result=types.int64)
 
 
 @intrinsic
 def masked(typing: Any, bits: Any, lanes: Any) -> Any:
-    """The lanes whose bit is set in the low bits of an integer, and zeros elsewhere."""
+    """Zero the lanes whose bit is clear in the low WIDTH bits of an integer."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         flags = builder.trunc(values[0], ir.IntType(WIDTH))
@@ -225,7 +225,7 @@ def _approximate(
 
 @intrinsic
 def log2(typing: Any, a: Any) -> Any:
-    """Of positive numbers, to within 4e-6."""
+    """Return the base-2 logarithm of positive numbers, to within 4e-6."""
 
     def emit(builder: Any, lanes: Any) -> Any:
         bits, shift = builder.bitcast(lanes, _INTEGERS), _constant(_INTEGERS, 23)
@@ -241,7 +241,7 @@ def log2(typing: Any, a: Any) -> Any:
 
 @intrinsic
 def exp2(typing: Any, a: Any) -> Any:
-    """To a relative 1e-6. Exponents are held within ±60, where products stay normal floats."""
+    """Return 2**a to a relative 1e-6. `a` is clipped to ±60, so products stay normal floats."""
 
     def emit(builder: Any, lanes: Any) -> Any:
         lanes = _pick(builder, ">", lanes, _constant(_FLOATS, -60.0))
@@ -256,7 +256,7 @@ def exp2(typing: Any, a: Any) -> Any:
 
 @intrinsic
 def arcsine(typing: Any, a: Any) -> Any:
-    """Of numbers from 0 to 0.5, to a relative 1e-6."""
+    """Return the arcsine of numbers from 0 to 0.5, to a relative 1e-6."""
 
     def emit(builder: Any, lanes: Any) -> Any:
         square = builder.fmul(lanes, lanes)
@@ -267,6 +267,8 @@ def arcsine(typing: Any, a: Any) -> Any:
 
 
 def _overload_operator(operation: Any, instruction: str) -> None:
+    """Make a Python operator work on vectors in compiled code."""
+
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
         return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y), a, b)
@@ -286,11 +288,12 @@ _overload_operator(operator.truediv, "fdiv")
 
 
 def padded(size: int, multiple: int = WIDTH) -> int:
+    """Round `size` up to a multiple."""
     return -(-size // multiple) * multiple
 
 
 def aligned_zeros(rows: int, width: int) -> np.ndarray:
-    """Floats that start on a cache line, so that no load of a row straddles two."""
+    """Return a float32 matrix that starts on a cache line, so that no vector load straddles two."""
     spare = np.zeros(rows * width + WIDTH, np.float32)
     skip = -spare.ctypes.data // 4 % WIDTH
     return spare[skip : skip + rows * width].reshape(rows, width)

@@ -1,4 +1,4 @@
-"""All threading: kernels release the GIL, and one pool runs them side by side."""
+"""Threading. Kernels release the GIL, so one thread pool can run them in parallel."""
 
 import os
 import threading
@@ -16,12 +16,13 @@ Result = TypeVar("Result")
 MAX_THREADS = 256
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
-_native_lock = threading.Lock()
-_native_holders: list[None] = []
-_native_restore = ExitStack()
+_blas_lock = threading.Lock()
+_blas_users: list[None] = []
+_blas_restore = ExitStack()
 
 
 def thread_count() -> int:
+    """Return the number of threads that the current call may use."""
     if limit := _limit.get():
         return limit
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -29,7 +30,7 @@ def thread_count() -> int:
 
 @contextmanager
 def thread_limit(threads: int | None) -> Iterator[None]:
-    """Limit `parallel_map` to this many threads. None keeps the limit in force."""
+    """Limit `parallel_map` to this many threads inside the block. None keeps the current limit."""
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise GeoIEError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
     token = _limit.set(threads or _limit.get())
@@ -47,28 +48,31 @@ def single_threaded_blas() -> Iterator[None]:
     """
     from threadpoolctl import threadpool_limits
 
-    with _native_lock:
-        if not _native_holders:
-            _native_restore.enter_context(threadpool_limits(1, "blas"))
-        _native_holders.append(None)
+    with _blas_lock:
+        if not _blas_users:
+            _blas_restore.enter_context(threadpool_limits(1, "blas"))
+        _blas_users.append(None)
     try:
         yield
     finally:
-        with _native_lock:
-            _native_holders.pop()
-            if not _native_holders:
-                _native_restore.close()
+        with _blas_lock:
+            _blas_users.pop()
+            if not _blas_users:
+                _blas_restore.close()
 
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` for each item, in order. Each thread takes the next item as it comes free."""
-    helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
-    if not helpers:
+    """Call `work` on each item, on several threads, and return the results in the items' order.
+
+    The calling thread takes part. A `parallel_map` inside `work` runs on a single thread.
+    """
+    extra_threads = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
+    if not extra_threads:
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     pending = iter(range(len(items)))
 
-    def drain() -> None:
+    def work_until_done() -> None:
         token = _limit.set(1)
         try:
             for index in pending:
@@ -78,9 +82,9 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
             for _ in pending:  # after an error or Ctrl-C, leave nothing for the others
                 pass
 
-    futures = [_pool().submit(drain) for _ in range(helpers)]
+    futures = [_pool().submit(work_until_done) for _ in range(extra_threads)]
     try:
-        drain()
+        work_until_done()
     finally:
         started = [future for future in futures if not future.cancel()]
         wait(started)
@@ -90,12 +94,15 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
 
 class BufferPool(Generic[Item]):
-    """Scratch memory that outlives a call. Threads that ask at the same time each get their own."""
+    """Reuses scratch buffers between calls. Concurrent threads get different ones."""
 
     def __init__(self, make: Callable[[], Item]) -> None:
         self._make, self._idle = make, list[Item]()
 
-    def take(self) -> Item:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BufferPool, (self._make,)  # the buffers themselves are not worth sending
+
+    def acquire(self) -> Item:
         try:
             return self._idle.pop()
         except IndexError:
@@ -106,6 +113,7 @@ class BufferPool(Generic[Item]):
 
 
 def slices(total: int, size: int) -> list[slice]:
+    """Cut `range(total)` into consecutive slices of at most `size` items."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 

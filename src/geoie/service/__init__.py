@@ -20,9 +20,20 @@ def serve(
     allowed_hosts: Sequence[str] = (),
     tiles: str = STREET_TILES,
 ) -> None:
-    """Serve a model file, and whatever replaces it, until interrupted.
+    """Serve a model file over HTTP, and any file that replaces it, until interrupted.
 
-    The token defaults to the environment's GEOIE_TOKEN. Port 0 takes any free port.
+    Args:
+        model_path: A file from `Model.save`.
+        host: The address to listen on. Any but loopback needs a token.
+        port: 0 takes any free port.
+        workers: The number of processes.
+        threads: The most cores that one call of the model uses.
+        token: Guards every route but /health. The default is the environment's GEOIE_TOKEN.
+        allowed_hosts: Names to accept in the Host header.
+        tiles: The address of the map's street tiles.
+
+    Example:
+        >>> serve("city.geoie", port=8000)  # doctest: +SKIP
     """
     more = {"workers": workers, "threads": threads, "allowed_hosts": tuple(allowed_hosts)}
     options = checked_options(host, port, token, tiles=tiles, **more)
@@ -32,6 +43,6 @@ def serve(
 
 
 def checked_options(host: str, port: int, token: str | None = None, **more: Any) -> Options:
-    """Refuses what `serve` would, so that a caller can find out before long work."""
+    """Validate the options of `serve`, so that a caller can fail before starting long work."""
     require_extra("serve", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn", "xstatic")
     return Options(host, port, token=token or os.environ.get("GEOIE_TOKEN") or None, **more)

@@ -1,4 +1,4 @@
-"""The FastAPI application, put together."""
+"""Assembling the FastAPI application."""
 
 import gc
 from collections.abc import AsyncIterator
@@ -22,7 +22,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 def create_app(provider: ModelProvider, options: Options) -> FastAPI:
     metrics = Metrics(provider)
-    app = bare_app(options, metrics)
+    app = app_without_routes(options, metrics)
     list_routes.add(app, provider)
     lookup_routes.add(app, provider)
     status_routes.add(app, provider, metrics)
@@ -34,8 +34,8 @@ def create_app(provider: ModelProvider, options: Options) -> FastAPI:
     return app
 
 
-def bare_app(options: Options, metrics: Metrics) -> FastAPI:
-    """All but the routes."""
+def app_without_routes(options: Options, metrics: Metrics) -> FastAPI:
+    """Return the application with its middleware and error handlers, but no routes."""
     return FastAPIOffline(
         title="geoie",
         version=version("geoie"),
@@ -55,16 +55,13 @@ def bare_app(options: Options, metrics: Metrics) -> FastAPI:
 
 @asynccontextmanager
 async def _with_less_garbage_collection(app: FastAPI) -> AsyncIterator[None]:
-    """Waiting requests would keep setting off scans of the many objects that Numba holds."""
-    theirs = gc.get_threshold()
-    gc.collect()
-    gc.freeze()
+    """Collect less often. Waiting requests would keep setting off scans of Numba's many objects."""
+    previous = gc.get_threshold()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
-        gc.set_threshold(*theirs)
-        gc.unfreeze()
+        gc.set_threshold(*previous)
 
 
 def _document_token(document: dict[str, Any]) -> None:

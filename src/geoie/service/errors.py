@@ -1,4 +1,4 @@
-"""Errors: the client is told the cause, and the log is told nothing personal."""
+"""Error responses. The client is told the cause, and nothing personal is logged."""
 
 import logging
 import traceback
@@ -22,12 +22,12 @@ def status_of(error: GeoIEError) -> int:
 
 
 def log_fault(what: str, error: Exception) -> None:
-    """The kind of error and where it arose. Its message may hold an id, so that is left out."""
+    """Log an error's type and traceback, but not its message, which may hold an id."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     log.error("%s: %s at\n%s", what, type(error).__name__, frames.rstrip())
 
 
-async def _mistake(request: Request, error: GeoIEError) -> JSONResponse:
+async def _user_error(request: Request, error: GeoIEError) -> JSONResponse:
     return problem(status_of(error), str(error))
 
 
@@ -42,8 +42,8 @@ async def _invalid(request: Request, error: RequestValidationError) -> JSONRespo
 
 
 def _field(location: tuple[str | int, ...]) -> str:
-    """From ("body", "queries", 3, "k") to "queries.3.k"."""
+    """Turn a location such as ("body", "queries", 3, "k") into "queries.3.k"."""
     return ".".join(map(str, location[1:] or location))
 
 
-HANDLERS: dict[Any, Any] = {GeoIEError: _mistake, RequestValidationError: _invalid}
+HANDLERS: dict[Any, Any] = {GeoIEError: _user_error, RequestValidationError: _invalid}

@@ -1,4 +1,4 @@
-"""What every request passes first: the Host header, the token and the limit on its size."""
+"""Middleware that checks each request's Host header, token and size."""
 
 import base64
 import hmac
@@ -68,7 +68,7 @@ def _offered_token(headers: dict[bytes, bytes]) -> bytes:
 
 
 def _limited(receive: Receive) -> Receive:
-    """For a body that comes in chunks, with no length stated."""
+    """Enforce the size limit on a body that arrives in chunks, with no stated length."""
     size = 0
 
     async def counted() -> Message:

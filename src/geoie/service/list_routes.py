@@ -1,11 +1,11 @@
-"""The routes for lists and their reasons. All take POST, which keeps ids out of proxies' logs."""
+"""The routes for lists and explanations. All take POST, which keeps ids out of proxies' logs."""
 
-from collections.abc import Awaitable
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 from fastapi import FastAPI, Response
+from fastapi.concurrency import run_in_threadpool
 
 from geoie.errors import GeoIEError
 from geoie.service import schemas
@@ -15,35 +15,30 @@ from geoie.service.reloading import ModelProvider
 from geoie.service.responses import GeoJson, Json
 from geoie.service.schemas import Batch, ExplainRequest, RecommendRequest
 from geoie.service.served import ServedModel
-from geoie.service.shortcut import add_shortcut
 from geoie.storage.exports import geojson_features
 
-_PLAIN_FIELDS = {"user", "k"}
-_PLAIN_MAX_K = 100
+# Requests with only these fields and a small k are answered together, in micro-batches.
+_BATCHED_FIELDS = {"user", "k"}
+_BATCHED_MAX_K = 100
 
 
 def add(app: FastAPI, provider: ModelProvider) -> None:
-    gatherer = MicroBatcher(_answer_together)
-
-    def known_users_list(ask: RecommendRequest) -> Awaitable[Response] | None:
-        served = provider.current
-        plain = ask.model_fields_set <= _PLAIN_FIELDS and ask.k <= _PLAIN_MAX_K
-        if plain and ask.user in served.model.world.user_rows:
-            return gatherer.submit((served, ask.user, ask.k))
-        return None
-
-    add_shortcut(app, "/recommend", known_users_list)
+    batcher = MicroBatcher(_answer_batch)
 
     @app.post("/recommend", response_model=schemas.Recommendations, tags=["lists"])
-    def recommend(ask: RecommendRequest) -> Response:
+    async def recommend(request: RecommendRequest) -> Response:
         """The best POIs for one user, several users, a new person or a place."""
-        return Json({"items": provider.current.rows(ask.query())})
+        served = provider.current
+        plain = request.model_fields_set <= _BATCHED_FIELDS and request.k <= _BATCHED_MAX_K
+        if plain and request.user in served.model.world.user_rows:
+            return await batcher.submit((served, request.user, request.k))
+        return await run_in_threadpool(lambda: Json({"items": served.rows(request.query())}))
 
     @app.post("/recommend/batch", response_model=schemas.Results, tags=["lists"])
     def recommend_batch(batch: Batch) -> Response:
-        """Different queries at once, answered in order. One that fails leaves the others whole."""
+        """Different queries at once, answered in order. One that fails does not fail the others."""
         served = provider.current
-        return Json({"results": [_result(served, ask) for ask in batch.queries]})
+        return Json({"results": [_result(served, request) for request in batch.queries]})
 
     @app.post(
         "/recommend/geojson",
@@ -53,28 +48,29 @@ def add(app: FastAPI, provider: ModelProvider) -> None:
         },
         tags=["lists"],
     )
-    def recommend_geojson(ask: RecommendRequest) -> Response:
+    def recommend_geojson(request: RecommendRequest) -> Response:
         """The same lists as a GeoJSON FeatureCollection of points."""
-        table = provider.current.model.answer(ask.query()).table()
+        table = provider.current.model.answer(request.query()).table()
         return GeoJson({"type": "FeatureCollection", "features": list(geojson_features(table))})
 
     @app.post("/explain", response_model=schemas.Explanation, tags=["lists"])
-    def explain(why: ExplainRequest) -> Response:
-        """A POI's score for a person, split into each past visit's share and the other parts."""
-        parts = provider.current.explaining.explain(why.poi, user=why.user, visited=why.visited)
+    def explain(request: ExplainRequest) -> Response:
+        """A POI's score, split into shares. Send the body of the list's request, plus `poi`."""
+        parts = provider.current.model.recommender.explain(request.query(), request.poi)
         return Json({"score": parts["share"].sum(), "items": parts.to_dicts()})
 
 
-def _answer_together(asked: list[tuple[ServedModel, str, int]]) -> list[Response]:
+def _answer_batch(requests: list[tuple[ServedModel, str, int]]) -> list[Response]:
+    """Answer (model, user, k) requests in order. A batch can span a swap of the model."""
     return [
         Json({"items": rows})
-        for served, theirs in groupby(asked, itemgetter(0))
-        for rows in served.lists_for([(user, k) for _, user, k in theirs])
+        for served, group in groupby(requests, itemgetter(0))
+        for rows in served.lists_for([(user, k) for _, user, k in group])
     ]
 
 
-def _result(served: ServedModel, ask: RecommendRequest) -> dict[str, Any]:
+def _result(served: ServedModel, request: RecommendRequest) -> dict[str, Any]:
     try:
-        return {"items": served.rows(ask.query())}
+        return {"items": served.rows(request.query())}
     except GeoIEError as error:
         return {"status": status_of(error), "detail": str(error)}

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Response
 
+from geoie.models.geoie import InfluenceModel
 from geoie.service import schemas
 from geoie.service.reloading import ModelProvider
 from geoie.service.responses import Json
@@ -18,29 +19,29 @@ def add(app: FastAPI, provider: ModelProvider) -> None:
     @app.get("/pois", response_model=schemas.Places, tags=["places"])
     def search_pois(q: Words = "", k: Count = 10) -> Response:
         """POIs whose id, name or category hold every word of `q`, the most visited first."""
-        return Json({"items": provider.current.atlas.search(q, k)})
+        return Json({"items": provider.current.search.pois(q, k)})
 
     @app.get("/poi", response_model=schemas.Place, tags=["places"])
     def poi_details(poi: PoiId) -> Response:
         """What is known of a POI."""
-        return Json(provider.current.atlas.place(poi))
+        return Json(provider.current.search.details(poi))
 
     @app.get("/influence", response_model=schemas.Influence, tags=["places"])
     def influence(poi: PoiId, k: Count = 10) -> Response:
         """Where a POI sends visitors, and where it gets them from."""
         served = provider.current
         flows: dict[str, list[dict[str, Any]]] = {"sends": [], "receives": []}
-        for flow in served.explaining.flows(poi, k=k).to_dicts():
+        for flow in InfluenceModel.require(served.model).flows(poi, k=k).to_dicts():
             flows[flow.pop("direction")].append(flow)
-        return Json(served.atlas.place(poi) | flows)
+        return Json(served.search.details(poi) | flows)
 
     @app.post("/users", response_model=schemas.Users, tags=["people"])
     def search_users(search: UserSearch) -> Response:
         """The users whose id starts with `prefix`, in the order of their ids."""
-        return Json({"items": provider.current.atlas.users(search.prefix, search.k, search.skip)})
+        return Json({"items": provider.current.search.users(search.prefix, search.k, search.skip)})
 
     @app.post("/history", response_model=schemas.History, tags=["people"])
     def history(person: Person) -> Response:
         """The POIs that a person has visited, the most frequented first."""
         query = RecommendRequest.parse(user=person.user, visited=person.visited).query()
-        return Json({"items": provider.current.atlas.history(query)})
+        return Json({"items": provider.current.search.history(query)})

@@ -29,7 +29,7 @@ def add(app: FastAPI, provider: ModelProvider, options: Options) -> None:
 
     @app.get("/map/points", include_in_schema=False)
     def map_points() -> Response:
-        points = provider.current.atlas.points
+        points = provider.current.search.points
         return Response(points, media_type="application/json", headers={"Content-Encoding": "gzip"})
 
     @app.get("/map/tiles", include_in_schema=False)

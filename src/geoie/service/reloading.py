@@ -1,9 +1,10 @@
-"""Following a model file as it is replaced.
+"""Reloading the model when its file is replaced.
 
-Models are memory-mapped, so writing over a served file would corrupt the live model. Each version
-is therefore copied to a private folder, proved there, and only then mapped by the workers.
+Workers memory-map the model, so writing over a served file would corrupt it. Each version is
+therefore copied to a private folder and test-loaded there. Workers map only these *snapshots*.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -24,7 +25,7 @@ POLL_SECONDS = 0.2
 
 
 class ModelProvider:
-    """The model to answer with. A request reads `current` once and keeps to it."""
+    """Holds the model to answer with. A request reads `current` once and keeps that version."""
 
     current: ServedModel
 
@@ -37,20 +38,23 @@ class ModelProvider:
         """Whether the newest file was broken, so that an older model is still served."""
         return self._refusal.exists()
 
-    def _proved(self) -> list[Path]:
+    def _snapshots(self) -> list[Path]:
         return sorted(self._folder.glob("*.geoie"))
 
 
-class Snapshots(ModelProvider):
-    """Watches the user's file. With `for_workers` it leaves the serving to `Follower`s."""
+class FileWatcher(ModelProvider):
+    """Polls the user's file and loads each new version.
+
+    With `for_workers` it only checks snapshots, and each worker's `SnapshotFollower` serves them.
+    """
 
     def __init__(
         self, source: Path, folder: Path, threads: int | None, for_workers: bool = False
     ) -> None:
         super().__init__(folder, threads)
         self._source, self._for_workers = source, for_workers
-        self._count, self._taken = 0, self._stamp()
-        self._take()
+        self._count, self._loaded_stamp = 0, self._stamp()
+        self._reload()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -62,6 +66,7 @@ class Snapshots(ModelProvider):
             stop.set()
 
     def _stamp(self) -> tuple[int, ...]:
+        """Return values that change whenever the file does."""
         try:
             status = self._source.stat()
         except OSError:
@@ -69,24 +74,28 @@ class Snapshots(ModelProvider):
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _watch(self, stop: threading.Event) -> None:
-        stamp = self._taken
+        stamp = self._loaded_stamp
         while not stop.wait(POLL_SECONDS):
             before, stamp = stamp, self._stamp()
-            if stamp != before or stamp == self._taken:  # still being written, or nothing new
+            if (
+                stamp != before or stamp == self._loaded_stamp
+            ):  # still being written, or nothing new
                 continue
-            self._taken = stamp
+            self._loaded_stamp = stamp
             try:
-                self._take()
+                self._reload()
             except Exception as error:
                 self._refuse(error)
+            gc.collect()  # compiling and warming up can leave the old model in reference cycles
 
-    def _take(self) -> None:
+    def _reload(self) -> None:
+        """Copy the file, load the copy and, if that works, serve it in place of the old model."""
         self._count += 1
         copy = self._folder / f"{self._count:09}.new"
         try:
-            served = self._prove(copy)
+            served = self._load_copy(copy)
             if self._for_workers:
-                older = self._proved()
+                older = self._snapshots()
                 copy.rename(copy.with_suffix(".geoie"))
                 _remove(*older)
             else:
@@ -96,7 +105,7 @@ class Snapshots(ModelProvider):
         _remove(self._refusal)
         log.info("Loaded %s, version %s.", served.model.name, served.version)
 
-    def _prove(self, copy: Path) -> ServedModel:
+    def _load_copy(self, copy: Path) -> ServedModel:
         if self._source.exists() and not self._source.is_file():
             raise GeoIEError(f"{self._source} is a folder or a device. Name a model file.")
         try:
@@ -119,8 +128,8 @@ class Snapshots(ModelProvider):
             log_fault("Keeping the old model", error)
 
 
-class Follower(ModelProvider):
-    """In a worker: maps the newest proved snapshot, as all the other workers do."""
+class SnapshotFollower(ModelProvider):
+    """In a worker process, serves the newest snapshot that the parent's `FileWatcher` has made."""
 
     def __init__(self, folder: Path, threads: int | None) -> None:
         super().__init__(folder, threads)
@@ -130,7 +139,7 @@ class Follower(ModelProvider):
         threading.Thread(target=self._follow, name="geoie-follow", daemon=True).start()
 
     def _catch_up(self) -> None:
-        newest = self._proved()[-1]
+        newest = self._snapshots()[-1]
         if newest != self._path:
             try:
                 self.current, self._path = ServedModel.open(newest, self._threads), newest

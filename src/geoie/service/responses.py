@@ -1,5 +1,7 @@
-"""Answers that are sent as they are. Checking each row against its schema would cost more than
-finding it, so the tests do that."""
+"""JSON responses that skip FastAPI's validation, which would cost more than finding the list.
+
+The tests check the responses against their schemas instead.
+"""
 
 from typing import Any
 

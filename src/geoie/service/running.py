@@ -20,7 +20,7 @@ from geoie.runtime.threads import thread_count
 from geoie.service.app import create_app
 from geoie.service.metrics import shared_between_workers
 from geoie.service.options import Options
-from geoie.service.reloading import Follower, Snapshots
+from geoie.service.reloading import FileWatcher, SnapshotFollower
 
 log = logging.getLogger("geoie")
 SHUTDOWN_SECONDS = 10
@@ -36,12 +36,12 @@ def run(source: Path, options: Options) -> None:
         tempfile.TemporaryDirectory(prefix="geoie-serve-", ignore_cleanup_errors=True) as name,
     ):
         folder = Path(name)
-        snapshots = Snapshots(source, folder, threads, for_workers=options.workers > 1)
+        watcher = FileWatcher(source, folder, threads, for_workers=options.workers > 1)
         port = listener.getsockname()[1]
         log.info("Serving on http://%s:%d (the API is at /docs).", options.url_host, port)
-        with snapshots.watching():
+        with watcher.watching():
             if options.workers == 1:
-                uvicorn.Server(configure(partial(create_app, snapshots, options))).run([listener])
+                uvicorn.Server(configure(partial(create_app, watcher, options))).run([listener])
                 return
             config = configure(partial(_worker_app, folder, threads, options), options.workers)
             with shared_between_workers(folder):
@@ -64,7 +64,7 @@ def configure(make_app: Callable[[], FastAPI], workers: int = 1) -> uvicorn.Conf
 
 
 def listen(options: Options) -> socket.socket:
-    """Early clients wait in the socket's queue until the model is warm."""
+    """Open the listening socket. Early clients wait in its queue until the model is warm."""
     family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
     try:
         listener = socket.create_server((options.host, options.port), family=family)
@@ -79,17 +79,17 @@ def listen(options: Options) -> socket.socket:
 
 
 def _worker_app(folder: Path, threads: int, options: Options) -> FastAPI:
-    return create_app(Follower(folder, threads), options)
+    return create_app(SnapshotFollower(folder, threads), options)
 
 
 @contextmanager
 def _sigterm_as_interrupt() -> Iterator[None]:
-    """Uvicorn raises the signal again once it has stopped, which would skip the clean-up."""
+    """Treat SIGTERM as Ctrl-C. Uvicorn re-raises it on stopping, which would skip the clean-up."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    theirs = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, theirs)
+        signal.signal(signal.SIGTERM, previous)

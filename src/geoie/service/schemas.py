@@ -15,7 +15,7 @@ MAX_TEXT = 1_000
 
 
 def _at_most(limit: int) -> BeforeValidator:
-    """Refuses a long list before any of its items is looked at."""
+    """Refuse a long list before any of its items is validated."""
 
     def check(value: Any) -> Any:
         if isinstance(value, list) and len(value) > limit:
@@ -74,7 +74,7 @@ class RecommendRequest(Query):
         return self.k * len(self.users or [None])
 
     def query(self) -> Query:
-        """In the library's terms, where naming nobody would ask for everybody."""
+        """Return the library's query. There, naming nobody would ask for every user."""
         if self.user is not None:
             return self.model_copy(update={"users": [self.user]})
         if self.users is None and self.visited is None:
@@ -91,7 +91,7 @@ class Batch(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _check_rows(sum(ask.rows for ask in self.queries))
+        _check_rows(sum(request.rows for request in self.queries))
         return self
 
 
@@ -115,7 +115,9 @@ class Person(BaseModel):
         return self
 
 
-class ExplainRequest(Person):
+class ExplainRequest(RecommendRequest):
+    """The query of one person's list, and the POI to explain."""
+
     model_config = _examples({"poi": "p7", "user": "u1"}, {"poi": "p7", "visited": ["p3", "p9"]})
 
     poi: Id

@@ -8,47 +8,50 @@ import numpy as np
 import polars as pl
 
 from geoie.core.query import Query
-from geoie.models.geoie import Explaining
+from geoie.models.geoie import InfluenceModel
 from geoie.recommending.model import Model
+from geoie.recommending.requests import build_request
 
 MAX_ON_MAP = 250_000
 _EFFECTS = ("influence", "susceptibility")
 
 
-class Atlas:
+class PoiSearch:
+    """Looks up POIs and users in one version of a model. Its tables are built on first use."""
+
     def __init__(self, model: Model) -> None:
         self._model, self._world = model, model.world
 
     @cached_property
-    def _places(self) -> pl.DataFrame:
+    def _pois(self) -> pl.DataFrame:
         """The catalogue's rows, with what the model has learned of each."""
         world = self._world
-        places = world.catalogue.table.with_columns(
+        pois = world.catalogue.table.with_columns(
             visitors=world.visitors.astype(np.int32), closed=world.closed
         )
-        if not isinstance(self._model, Explaining):
-            return places
+        if not isinstance(self._model, InfluenceModel):
+            return pois
         effects = self._model.influence().select("poi", *_EFFECTS)
-        return places.join(effects, on="poi", how="left", maintain_order="left")
+        return pois.join(effects, on="poi", how="left", maintain_order="left")
 
-    def place(self, poi: str) -> dict[str, Any]:
-        return self._places.row(self._world.catalogue.row(poi), named=True)
+    def details(self, poi: str) -> dict[str, Any]:
+        return self._pois.row(self._world.catalogue.row(poi), named=True)
 
     @cached_property
     def _search_texts(self) -> pl.Series:
         names = pl.col("^(poi|name|category)$")
         text = pl.concat_str(names, separator=" ", ignore_nulls=True)
-        return self._places.select(_folded(text)).to_series()
+        return self._pois.select(_folded(text)).to_series()
 
-    def search(self, text: str, k: int) -> list[dict[str, Any]]:
-        """POIs whose id, name or category hold every word: an exact id, then the most visited."""
-        found = pl.repeat(True, len(self._places), eager=True)
+    def pois(self, text: str, k: int) -> list[dict[str, Any]]:
+        """Find POIs whose id, name or category hold every word: an exact id, then by visitors."""
+        found = pl.repeat(True, len(self._pois), eager=True)
         for word in set(pl.select(_folded(pl.lit(text))).item().split()):
             found &= self._search_texts.str.contains(word, literal=True)
             if not found.any():
                 break
         order = [pl.col("poi") == text, "visitors"]
-        best = self._places.filter(found).sort(order, descending=True, maintain_order=True)
+        best = self._pois.filter(found).sort(order, descending=True, maintain_order=True)
         return best.head(k).to_dicts()
 
     def users(self, prefix: str, k: int, skip: int) -> list[dict[str, Any]]:
@@ -60,15 +63,15 @@ class Atlas:
         return pl.DataFrame(found).to_dicts()
 
     def history(self, query: Query) -> list[dict[str, Any]]:
-        history = self._world.histories_for(query)
+        history = build_request(self._world, query).histories
         visits = self._world.catalogue.table[history.pois].with_columns(count=history.counts)
         return visits.sort("count", descending=True, maintain_order=True).to_dicts()
 
     @cached_property
     def points(self) -> bytes:
         """For the map: the open POIs, most visited first, as gzipped JSON with a list a column."""
-        places = self._places.filter(~pl.col("closed")).drop("closed")
-        shown = places.sort("visitors", descending=True, maintain_order=True).head(MAX_ON_MAP)
+        pois = self._pois.filter(~pl.col("closed")).drop("closed")
+        shown = pois.sort("visitors", descending=True, maintain_order=True).head(MAX_ON_MAP)
         shown = shown.with_columns(
             pl.col("lat", "lon").round(6),
             pl.col(f"^({'|'.join(_EFFECTS)})$").cast(pl.Float64).round_sig_figs(4),
@@ -77,5 +80,5 @@ class Atlas:
 
 
 def _folded(text: pl.Expr) -> pl.Expr:
-    """Without case or accents, so that "cafe" finds "Café"."""
+    """Remove case and accents, so that "cafe" finds "Café"."""
     return text.str.normalize("NFKD").str.replace_all(r"\p{Mn}", "").str.to_lowercase()

@@ -1,87 +1,47 @@
-"""One version of the model, warm, with its answers in the form that the API sends."""
+"""One version of the model, warmed up and ready to serve."""
 
-import functools
 import hashlib
 import time
-from collections import defaultdict
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from geoie.core.query import Query
-from geoie.errors import GeoIEError
 from geoie.models import load
-from geoie.models.geoie import Explaining
+from geoie.models.geoie import InfluenceModel
 from geoie.recommending.model import Model
-from geoie.recommending.results import PATHS
-from geoie.service.search import Atlas
+from geoie.service.search import PoiSearch
 
 Row = dict[str, Any]
-POIS_REMEMBERED = 1 << 16
 
 
 class ServedModel:
     def __init__(self, model: Model, version: str) -> None:
         self.model, self.version, self.since = model, version, time.time()
-        self.atlas = Atlas(model)
-        table = model.world.catalogue.table
-        self._poi = functools.lru_cache(POIS_REMEMBERED)(lambda row: table.row(row, named=True))
+        self.search = PoiSearch(model)
 
     @classmethod
     def open(cls, path: Path, threads: int | None) -> Self:
         with path.open("rb") as file:
             version = hashlib.file_digest(file, "sha256").hexdigest()[:12]
         served = cls(load(path, threads), version)
-        served._warm()
+        served._warm_up()
         return served
 
-    @property
-    def explaining(self) -> Explaining:
-        if not isinstance(self.model, Explaining):
-            raise GeoIEError(
-                f"The model {self.model.name} serves lists only. "
-                "For reasons and influence, train ranker or geoie."
-            )
-        return self.model
-
     def rows(self, query: Query) -> list[Row]:
-        """The rows of `Model.recommend`, without the cost of a frame."""
-        return [row for rows in self._lists(query) for row in rows]
+        """Return the rows of `Model.recommend`."""
+        return self.model.answer(query).table().to_dicts()
 
-    def _lists(self, query: Query) -> list[list[Row]]:
-        answer = self.model.answer(query)
-        columns = {name: column.tolist() for name, column in answer.columns().items()}
-        users, details = answer.users, self._poi
-        names = ("person", "rank", "poi", "score", "path")
-        lists: list[list[Row]] = [[] for _ in range(len(users))]
-        for person, rank, poi, score, path in zip(*map(columns.get, names), strict=True):
-            lists[person].append(
-                {
-                    "user": users[person],
-                    "rank": rank,
-                    **details(poi),
-                    "score": score,
-                    "path": PATHS[path],
-                }
-            )
-        if "distance_km" in columns:
-            rows = (row for rows in lists for row in rows)
-            for row, distance in zip(rows, columns["distance_km"], strict=True):
-                row["distance_km"] = distance
-        return lists
+    def lists_for(self, requests: list[tuple[str, int]]) -> list[list[Row]]:
+        """Return a list for each pair of a user and a k, from one call of the model."""
+        lists: dict[str, list[Row]] = {user: [] for user, _ in requests}
+        for row in self.rows(Query.parse(users=list(lists), k=max(k for _, k in requests))):
+            lists[row["user"]].append(row)
+        return [lists[user][:k] for user, k in requests]
 
-    def lists_for(self, asked: list[tuple[str, int]]) -> list[list[Row]]:
-        """A list for each pair of user and k, with one call of the model for each k."""
-        users_by_k = defaultdict(list)
-        for user, k in asked:
-            users_by_k[k].append(user)
-        queries = [Query.parse(users=users, k=k) for k, users in users_by_k.items()]
-        lists = {query.k: iter(self._lists(query)) for query in queries}
-        return [next(lists[k]) for _, k in asked]
-
-    def _warm(self) -> None:
-        """Take every path once, so that no request waits for a kernel or an index."""
+    def _warm_up(self) -> None:
+        """Run each kind of query once, so that no request waits for a kernel or an index."""
         world = self.model.world
         catalogue = world.catalogue
         if not len(world.histories.pois):  # every user was forgotten
@@ -99,11 +59,10 @@ class ServedModel:
             {"near": antipode},
         ]
         for person in people:
-            for narrowing in filters:
-                self.rows(Query(**person, **narrowing))
-        if isinstance(self.model, Explaining):
+            for options in filters:
+                self.rows(Query(**person, **options))
+        if isinstance(self.model, InfluenceModel):
             self.model.explain(other, user=user)
             self.model.explain(other, visited=[poi])
             self.model.flows(poi)
-            self.model.decay(np.ones(2))
-        self.atlas.place(poi)
+        self.search.details(poi)

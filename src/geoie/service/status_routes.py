@@ -5,7 +5,7 @@ from fastapi import FastAPI, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from geoie.models.geoie import Explaining
+from geoie.models.geoie import InfluenceModel
 from geoie.service.metrics import Metrics
 from geoie.service.reloading import ModelProvider
 from geoie.service.schemas import About, Decay, Health
@@ -25,7 +25,7 @@ def add(app: FastAPI, provider: ModelProvider, metrics: Metrics) -> None:
         """The model's size, its categories and how its influence falls with distance."""
         served = provider.current
         model, decay = served.model, None
-        if isinstance(model, Explaining):
+        if isinstance(model, InfluenceModel):
             decay = Decay(km=DECAY_KM.tolist(), weight=model.decay(DECAY_KM).tolist())
         return About(
             model=model.name,

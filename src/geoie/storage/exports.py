@@ -1,4 +1,4 @@
-"""Writing result tables, a piece at a time."""
+"""Writing result tables as CSV, Parquet, JSON Lines or GeoJSON, one piece at a time."""
 
 import json
 import sys
@@ -30,7 +30,7 @@ def write_tables(pieces: Iterable[pl.DataFrame], path: Path | None) -> None:
 
 
 def check_output(path: Path | None) -> None:
-    """Call before long work whose result `write_tables` will write."""
+    """Raise if `write_tables` could not write this path. Call it before starting long work."""
     if path is None:
         return
     if path.suffix.lower() not in _WRITERS:
@@ -39,7 +39,7 @@ def check_output(path: Path | None) -> None:
 
 
 def geojson_features(frame: pl.DataFrame) -> list[dict[str, Any]]:
-    """A point for each row, with its other columns as properties."""
+    """Return a GeoJSON point for each row, with the row's other columns as its properties."""
     if not {"lat", "lon"} <= set(frame.columns):
         raise GeoIEError("GeoJSON needs positions, which this table lacks. Write .csv instead.")
     # Through JSON, so that times are text, NaN is null and float32 keeps its short form.
@@ -56,7 +56,7 @@ def geojson_features(frame: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _spreadsheet_safe(piece: pl.DataFrame) -> pl.DataFrame:
-    """A leading apostrophe makes a spreadsheet take `=1+1` as text."""
+    """Put an apostrophe before text such as `=1+1`, so that a spreadsheet does not run it."""
     text = (pl.selectors.string(include_categorical=True) | pl.selectors.enum()) - _ID_COLUMNS
     return piece.with_columns(text.cast(pl.String).str.replace(_FORMULA, "'$1"))
 
@@ -74,7 +74,7 @@ def _write_json_lines(pieces: Iterator[pl.DataFrame], path: Path) -> None:
 
 
 def _write_parquet(pieces: Iterator[pl.DataFrame], path: Path) -> None:
-    """Polars cannot append to Parquet, so the pieces wait on disk, beside the scratch file."""
+    """Stage the pieces on disk and then merge them, because Polars cannot append to Parquet."""
     waiting = []
     for number, piece in enumerate(chain([next(pieces, pl.DataFrame())], pieces)):
         waiting.append(path.with_name(f"{number}.arrow"))
@@ -94,7 +94,7 @@ def _write_geojson(pieces: Iterator[pl.DataFrame], path: Path) -> None:
 
 
 def _pipe(pieces: Iterator[pl.DataFrame]) -> None:
-    """UTF-8 whatever the locale, as in a file."""
+    """Write CSV to standard output, as UTF-8 whatever the locale."""
     sys.stdout.flush()
     for number, piece in enumerate(pieces):
         text = _spreadsheet_safe(piece).write_csv(include_header=number == 0)
@@ -106,7 +106,7 @@ def _pipe(pieces: Iterator[pl.DataFrame]) -> None:
 
 
 def _show(pieces: Iterator[pl.DataFrame]) -> None:
-    """The first rows, aligned. Later pieces are never computed."""
+    """Print the first rows as an aligned table. Later pieces are never computed."""
     from rich.cells import cell_len, set_cell_size
 
     shown: list[pl.DataFrame] = []

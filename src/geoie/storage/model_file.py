@@ -1,26 +1,31 @@
-"""The model file: safetensors, with a JSON manifest and a checksum. docs/model-file.md has more."""
+"""The container of a model file: safetensors, with a JSON manifest and a checksum.
 
-import io
+docs/model-file.md describes the format.
+"""
+
 import json
 import mmap
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
+from polars.exceptions import PolarsError
 
 from geoie.errors import GeoIEError
 from geoie.runtime.files import atomic
+from geoie.storage.arrays import Arrays
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write(
     path: str | PathLike[str], manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
+    """Write the file atomically. A new file is readable by its owner alone."""
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
@@ -36,31 +41,34 @@ def write(
         scratch.chmod(0o600)  # it holds people's movements
 
 
-def read(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The manifest, and arrays that are mapped, so that processes share their memory."""
+def read(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
+    """Return the manifest and the arrays, which are memory-mapped so that processes share them."""
+    with refusing_damage(path), Path(path).expanduser().open("rb") as file:
+        # Copy-on-write arrays count as writable, so kernels need no second compilation.
+        return _parse(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), path)
+
+
+@contextmanager
+def refusing_damage(path: str | PathLike[str]) -> Iterator[None]:
+    """Turn any error from decoding a model file into one clear message."""
     try:
-        with Path(path).expanduser().open("rb") as file:
-            # Copy-on-write: the arrays count as writable, so kernels need no second compilation.
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        return _parse(mapped, path)
+        yield
     except GeoIEError:
         raise
     except OSError as error:
         raise GeoIEError(f"Cannot open the model {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, SyntaxError, OverflowError):
+    except (ValueError, LookupError, TypeError, SyntaxError, OverflowError, PolarsError) as error:
         raise GeoIEError(
             f"{path} is not a geoie model, or is cut short or altered. Restore it or train again."
-        ) from None
+        ) from error
 
 
-def _parse(
-    mapped: mmap.mmap, path: str | PathLike[str]
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _parse(content: mmap.mmap, path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
     # The safetensors package copies arrays as it loads them, so its header is followed here.
-    start = 8 + int.from_bytes(mapped[:8], "little")
-    if start > len(mapped):
+    start = 8 + int.from_bytes(content[:8], "little")
+    if start > len(content):
         raise ValueError("no header")
-    header = json.loads(mapped[8:start])
+    header = json.loads(content[8:start])
     manifest = json.loads(header["__metadata__"]["geoie"])
     if manifest["format"] > FORMAT:
         raise GeoIEError(
@@ -68,12 +76,12 @@ def _parse(
             f"{FORMAT}). Upgrade geoie."
         )
     arrays, size = {}, start
-    for name, kind in manifest["types"].items():
+    for name, dtype in manifest["types"].items():
         begin, end = header[name]["data_offsets"]
-        raw = np.frombuffer(mapped, np.uint8, end - begin, start + begin)
-        arrays[name] = raw.view(kind).reshape(header[name]["shape"])
+        raw = np.frombuffer(content, np.uint8, end - begin, start + begin)
+        arrays[name] = raw.view(dtype).reshape(header[name]["shape"])
         size += end - begin
-    if size != len(mapped) or manifest.pop("checksum") != _checksum(manifest, arrays):
+    if size != len(content) or manifest.pop("checksum") != _checksum(manifest, arrays):
         raise ValueError("wrong checksum")
     return manifest, arrays
 
@@ -84,27 +92,3 @@ def _checksum(manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> 
         checksum = zlib.crc32(str(array.shape).encode() + name.encode(), checksum)
         checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
     return checksum
-
-
-def pack_table(table: pl.DataFrame) -> np.ndarray:
-    # The oldest layout copies each text out. Views could carry removed ids along in their buffers.
-    buffer = io.BytesIO()
-    table.rechunk().write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
-    return np.frombuffer(buffer.getvalue(), np.uint8)
-
-
-def unpack_table(packed: np.ndarray) -> pl.DataFrame:
-    return pl.read_ipc(io.BytesIO(packed.data)).rechunk()
-
-
-def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def unprefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The inverse of `prefixed`."""
-    return {
-        name.removeprefix(f"{prefix}."): array
-        for name, array in arrays.items()
-        if name.startswith(f"{prefix}.")
-    }

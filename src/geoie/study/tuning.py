@@ -112,7 +112,7 @@ def tune(
         The trials, with the best settings.
 
     Example:
-        >>> tuning = geoie.tune(visits, "rp3beta", trials=20, path="best.json")
+        >>> tuning = geoie.tune(visits, "rp3beta", trials=5, path="best.json")
         >>> model = tuning.create().fit(visits)
     """
     if batch < 1 or any(budget is not None and not budget > 0 for budget in (trials, seconds)):

@@ -4,8 +4,7 @@ import numpy as np
 
 from geoie.data.histories import Histories
 from geoie.geo.decay import Decay
-from geoie.geo.simd_distance import to_split_points
-from geoie.geo.sphere import to_points
+from geoie.geo.sphere import to_points, to_split_points
 from geoie.models.geoie.parameters import Parameters
 
 DECAYS = {
@@ -30,17 +29,13 @@ def f(km, scale, power, rate, shift):
     return scale * (x + shift) ** power * np.exp(rate * x)
 
 
-def scores(model, places, decay, user, history, weights, pois, leave_out=False):
-    """Equations 1 to 3, plus the popularity offset."""
+def scores(model, places, decay, user, history, weights, pois):
+    """Equations 1 to 3, plus the popularity bias. `weights` is by history, or history by POI."""
     g, rows = model.influence.astype(float), model.targets.astype(float)
     h, z = rows[:, : g.shape[1]], rows[:, g.shape[1] :]
     y = g[history] @ h[pois].T * f(haversine(places, history, pois), *decay)
-    shares = np.tile(weights.astype(float)[:, None], len(pois))
-    if leave_out:
-        shares[history[:, None] == pois] = 0
-        shares *= weights.sum(dtype=float) / shares.sum(axis=0)
     taste = z[pois] @ model.taste[user] if z.size and user >= 0 else 0
-    return (shares * y).sum(axis=0) + taste + model.popularity[pois]
+    return (weights.reshape(len(history), -1) * y).sum(axis=0) + taste + model.popularity[pois]
 
 
 def random_places(rng, count, spread):

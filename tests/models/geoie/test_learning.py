@@ -36,19 +36,19 @@ def test_every_decay_stays_positive_and_never_rises(city, name, variant):
     values = longer.decay(np.geomspace(0.001, 100, 50))
     assert (values > 0).all()
     assert (np.diff(values) <= 0).all()
-    assert (short.fitted.decay == longer.fitted.decay) == (variant == "pl-pre")
+    assert (short.geoie.decay == longer.geoie.decay) == (variant == "pl-pre")
 
 
 def test_symmetric_and_fixed_vectors(city):
     tied, fixed = (geoie.GeoIE(vectors=kind, passes=3).fit(city) for kind in ("symmetric", "fixed"))
-    np.testing.assert_allclose(tied.fitted.parameters.influence, tied.fitted.parameters.targets)
+    np.testing.assert_allclose(tied.geoie.parameters.influence, tied.geoie.parameters.targets)
     km = distance_km(city.catalogue.points[:5], city.catalogue.points[9])
     np.testing.assert_allclose(fixed.pair_influence(np.arange(5), 9), fixed.decay(km), rtol=1e-6)
 
 
 @pytest.mark.parametrize("first", [1.0, 300.0])
 def test_the_penalty_settles_from_either_side(city, first, monkeypatch):
-    monkeypatch.setattr("geoie.models.geoie.training.epoch.FIRST_PENALTY", first)
+    monkeypatch.setattr("geoie.models.geoie.training.tuning.INITIAL_PENALTY", first)
     assert 4 < geoie.GeoIE(passes=22).fit(city).facts["penalty"] < 75
 
 
@@ -97,7 +97,7 @@ def test_flows_are_the_strongest_pairs_in_each_direction(model):
 
 def test_influence_by_poi_and_by_category(model):
     by_poi = model.influence().sort("poi")
-    lengths = np.sqrt((model.fitted.parameters.influence**2).sum(axis=1))
+    lengths = np.sqrt((model.geoie.parameters.influence**2).sum(axis=1))
     np.testing.assert_allclose(by_poi["influence"], lengths, rtol=1e-5)
     cafes = by_poi.filter(pl.col("visitors") > 0, category="Cafe")["susceptibility"].mean()
     ours = model.influence("category").filter(category="Cafe")["susceptibility"].item()

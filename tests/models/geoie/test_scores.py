@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 from models.geoie import equations
 
 import geoie
-from geoie.core.filters import PoiFilter
+from geoie.core.request import Request
 from geoie.core.top_k import TopK, select_top_k
 from geoie.data.catalogue import Catalogue
 from geoie.geo.tree import SpatialTree
-from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.history_weights import HistoryWeights
-from geoie.models.geoie.retrieval.search import SCORED
+from geoie.models.geoie.retrieval.search import POIS_SCORED
+from geoie.recommending.requests import build_request
+from geoie.recommending.world import World
 
 
 def make(seed, variant, taste, spread, count=300, lead=0.0, leaf_size=8):
@@ -21,7 +23,9 @@ def make(seed, variant, taste, spread, count=300, lead=0.0, leaf_size=8):
     model = equations.random_model(rng, places, decay, 4, taste, lead=lead)
     table = {"poi": [f"{poi:04}" for poi in range(count)], "lat": places[:, 0], "lon": places[:, 1]}
     catalogue = Catalogue(pl.DataFrame({**table, "category": rng.choice(["a", "b"], count)}))
-    fitted = Fitted(model, decay, HistoryWeights(), SpatialTree.of(catalogue.points, leaf_size))
+    fitted = FittedGeoIE(
+        model, decay, HistoryWeights(), SpatialTree.of(catalogue.points, leaf_size)
+    )
     return fitted, catalogue, places, equations.random_histories(rng, count, [1, 5, 17, 280])
 
 
@@ -58,24 +62,21 @@ def test_pruning_changes_no_list(
     fitted, catalogue, places, histories = make(seed, variant, taste, spread, 300, lead, leaf_size)
     near = None if within_km is None else tuple(places[seed % 300])
     query = geoie.Query(near=near, within_km=within_km, exclude=["0007", "0150"], **more)
-    poi_filter, unpruned = (
-        PoiFilter.unfiltered(catalogue).narrowed(query, catalogue),
-        TopK.empty(4, k),
-    )
+    world = World.of_tables(pl.Series(list("abcd")), catalogue, histories, None)
+    poi_filter, unpruned = build_request(world, query).poi_filter, TopK.empty(4, k)
     select_top_k(fitted.score(histories, np.arange(300)[None]), histories, poi_filter, unpruned)
-    np.testing.assert_equal(fitted.top(histories, k, poi_filter), unpruned)
+    np.testing.assert_equal(fitted.top_k(histories, k, poi_filter), unpruned)
 
 
 def test_a_trained_model_scores_a_small_part_of_a_large_city():
     model = geoie.GeoIE(passes=4).fit(geoie.synthetic_city(users=3000, pois=8000))
     histories, work = model.world.histories, np.zeros(3, np.int64)
-    fitted, poi_filter = model.fitted, model.world.poi_filter
-    pruned = fitted.searcher.top(histories, fitted.weights(histories), 10, poi_filter, work)
-    assert work[SCORED] < 0.05 * 3000 * 8000
+    fitted, poi_filter = model.geoie, model.world.default_filter
+    pruned = fitted.searcher.top_k(histories, fitted.weights(histories), 10, poi_filter, work)
+    assert work[POIS_SCORED] < 0.05 * 3000 * 8000
     some = histories.slice_rows(slice(0, 200))
-    np.testing.assert_equal(
-        pruned.slice_rows(slice(0, 200)), geoie.Model.top(model, some, 10, poi_filter)
-    )
+    exhaustive = geoie.Model.make_scorer(model).top_k(Request(some, poi_filter), 10)
+    np.testing.assert_equal(pruned.slice_rows(slice(0, 200)), exhaustive)
 
 
 def test_a_history_is_weighted_by_repeats_recency_and_length():
@@ -84,6 +85,4 @@ def test_a_history_is_weighted_by_repeats_recency_and_length():
     age = (times.max() - times) / np.ptp(times)
     literal = (1 + 0.5 * np.log(histories.counts)) * np.exp(-2 * age)
     literal *= (12 / 30) ** 0.25 / literal.sum()
-    np.testing.assert_allclose(
-        HistoryWeights(0.5, 2.0, 0.25).weights(histories), literal, rtol=1e-5
-    )
+    np.testing.assert_allclose(HistoryWeights(0.5, 2.0, 0.25).of(histories), literal, rtol=1e-5)

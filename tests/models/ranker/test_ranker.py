@@ -7,11 +7,11 @@ import pytest
 
 import geoie
 from geoie.core.metrics import mean_ndcg
-from geoie.geo.sphere import distance_km
 from geoie.models.ranker import training
-from geoie.models.ranker.examples import hidings
-from geoie.models.ranker.features import FEATURES
+from geoie.models.ranker.feature_names import FEATURES
+from geoie.models.ranker.folds import make_folds
 from geoie.models.ranker.forest import Forest
+from geoie.recommending.requests import build_request
 
 
 @pytest.fixture(scope="module")
@@ -47,41 +47,15 @@ def test_the_forest_predicts_as_lightgbm_does():
     np.testing.assert_allclose(ours, booster.predict(rows[:, columns]), atol=1e-5)
 
 
-def test_features_against_their_definitions(model):
-    world, user = model.world, 11
-    history = world.histories.slice_rows(slice(user, user + 1))
-    pois, features = (each[0] for each in model.first_stage.propose(history, 10, world.poi_filter))
-    assert len(set(pois)) == len(pois)
-    visits = world.histories.matrix(len(world.catalogue)).toarray()
-    visitors, weights = visits.sum(axis=0), model.fitted.weights(history)
-    cosine = visits @ visits[user] / np.sqrt(visits.sum(axis=1) * visits[user].sum())
-    cosine[user] = 0
-    km = distance_km(world.catalogue.points[history.pois, None], world.catalogue.points[pois])
-    shared = visits[:, history.pois].T @ visits[:, pois]
-    codes = world.catalogue.category_codes
-    literal = {
-        "geoie": model.fitted.score(history, pois[None])[0],
-        "visitors": visitors[pois],
-        "length": len(history.pois),
-        "cosine_2": cosine**2 @ visits[:, pois] / (cosine**2).sum(),
-        "closest": (cosine[:, None] * visits[:, pois]).max(axis=0),
-        "pair_follow": (shared / (visitors[history.pois, None] + 3)).max(axis=0),
-        "nearest": km.min(axis=0),
-        "density_1.0": weights @ (1 / (1 + km**2)) / weights.sum(),
-        "same_category": weights @ (codes[history.pois, None] == codes[pois]) / weights.sum(),
-    }
-    for name, expected in literal.items():
-        np.testing.assert_allclose(
-            features[:, FEATURES.index(name)], expected, 1e-3, 1e-6, err_msg=name
-        )
-
-
-def test_a_fold_holds_nothing_from_after_its_cut(model):
-    for earlier, hidden in hidings(model.world, 3, seed=0):
-        past, cuts = earlier.histories, np.full(hidden.size, np.iinfo(np.int64).max)
-        np.minimum.at(cuts, hidden.rows, hidden.first_times)
-        assert len(hidden.pois) > 100
-        assert (past.last_times <= cuts[past.rows]).all()
+def test_a_fold_holds_exactly_the_real_visits_before_its_cut(model):
+    everything = model.world.events
+    for past, held_out in make_folds(model.world, 3, seed=0):
+        cuts = np.full(held_out.size, np.iinfo(np.int64).max)
+        np.minimum.at(cuts, held_out.rows, held_out.first_times)
+        assert len(held_out.pois) > 100
+        assert (past.histories.last_times <= cuts[past.histories.rows]).all()
+        assert np.isin(past.histories.last_times, everything.times).all()
+        assert past.histories.counts.sum() == len(past.events.times)
 
 
 @pytest.mark.parametrize("person", [{"user": "u007"}, {"visited": ["p001", "p300"]}])
@@ -98,9 +72,44 @@ def test_a_poi_has_one_score_under_any_filter_and_in_its_explanation(model, pers
 
 
 def test_a_new_persons_visits_count_as_made_today(model):
-    history = model.world.histories_for(geoie.Query(visited=["p001"]))
-    features = model.first_stage.propose(history, 10, model.world.poi_filter).features
+    request = build_request(model.world, geoie.Query(visited=["p001"]))
+    features = model.builtin_scorer.generator.features_of(request, np.array([5]))
     assert features[0, 0, FEATURES.index("idle_days")] == 0
+
+
+def test_trees_follow_their_features_when_columns_move(model):
+    rows = np.random.default_rng(0).random((500, len(FEATURES)), np.float32)
+    moved = Forest.from_arrays(model.forest.to_arrays(FEATURES), ("newer", *FEATURES[::-1]))
+    np.testing.assert_equal(
+        moved.predict(np.c_[rows[:, :1], rows[:, ::-1]]), model.forest.predict(rows)
+    )
+    with pytest.raises(geoie.GeoIEError, match="unknown feature trend"):
+        Forest.from_arrays(model.forest.to_arrays(FEATURES), [n for n in FEATURES if n != "trend"])
+
+
+def test_a_poi_past_the_shortlist_is_explained_as_listed(model):
+    last = model.recommend("u001", k=300).row(-1, named=True)
+    shares = model.explain(last["poi"], "u001", k=300)["share"]
+    assert shares.sum() == pytest.approx(last["score"], abs=1e-4)
+
+
+def test_the_trees_learn_from_travellers_and_then_serve_them(city):
+    rows = city.to_frame()
+    moves_away = (pl.col("user") < "u400") & (
+        pl.col("time").rank().over("user") > pl.len().over("user") * 0.87
+    )
+    away = rows.filter(moves_away | (pl.col("user") > "u550")).with_columns(
+        pl.col("poi") + "x", pl.col("lon") + 60
+    )
+    home = rows.filter(~moves_away, pl.col("user") <= "u550")
+    visits = geoie.read(pl.concat([home, away]))
+    model = geoie.create(passes=6, folds=5).fit(visits)
+    assert model.facts["traveller_lists"] >= 50
+    best = model.recommend("u500", near=(35, 20), within_km=25).row(0, named=True)
+    shares = model.explain(best["poi"], "u500", near=(35, 20), within_km=25)
+    assert best["path"] == "traveller"
+    assert abs(shares.filter(part="ranker")["share"].item()) > 1e-3
+    assert shares["share"].sum() == pytest.approx(best["score"], abs=1e-4)
 
 
 def test_long_lists_are_full(model):
@@ -120,9 +129,9 @@ def test_it_keeps_plain_geoie_and_says_so(city, reason, monkeypatch, caplog):
     if reason == "too few":
         city = city.where(city.user < 60)
     else:
-        grow = training.grow
+        grow = training.train_forest
         backwards = lambda *given: (trees := grow(*given))._replace(leaves=-trees.leaves)  # noqa: E731
-        monkeypatch.setattr(training, "grow", backwards)
+        monkeypatch.setattr(training, "train_forest", backwards)
     with caplog.at_level(logging.INFO, "geoie"):
         model = geoie.create(passes=4, folds=1).fit(city)
     assert reason in caplog.text

@@ -12,9 +12,9 @@ from typing import Any
 
 from geoie.data.catalogue import COLUMNS, Catalogue
 from geoie.data.reading.cleaning import clean_pois, clean_visits
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.roles import describe_missing, present_columns
-from geoie.data.reading.sources import Found, find_tables
+from geoie.data.reading.sources import SourceTables, find_tables
 from geoie.data.reading.table import Table
 from geoie.data.report import ReadingReport
 from geoie.data.visits import Visits
@@ -66,16 +66,16 @@ def read(
         GeoIEError: If the source cannot be read, or most of its rows are unusable.
 
     Example:
-        >>> visits = geoie.read("checkins.csv", pois="venues.csv", columns={"user": "member"})
+        >>> visits = geoie.read("visits.csv", pois="pois.csv", columns={"count": None})
         >>> visits.report.skipped
     """
-    options = Options(format, columns, query, sheet, encoding, date_order, decimal, strict)
+    options = ReadOptions(format, columns, query, sheet, encoding, date_order, decimal, strict)
     report = ReadingReport()
     found = find_tables(source, options)
     _require_visits(found, options)
     columns, poi_columns = dict(columns or {}), dict(poi_columns or {})
     either = {role: name for role, name in columns.items() if role in COLUMNS} | poi_columns
-    poi_options = Options(poi_format, either, poi_query, encoding=encoding, strict=strict)
+    poi_options = ReadOptions(poi_format, either, poi_query, encoding=encoding, strict=strict)
     if poi_query and pois is None:
         pois = source
     poi_source = found if pois is None else _find_pois(pois, poi_options)
@@ -121,17 +121,17 @@ def read_pois(
         The catalogue, with one row for each POI.
 
     Example:
-        >>> catalogue = geoie.read_pois("venues.xlsx", sheet="Open")
-        >>> visits = geoie.read("checkins.csv", pois=catalogue)
+        >>> catalogue = geoie.read_pois("pois.csv")
+        >>> visits = geoie.read("visits.csv", pois=catalogue)
     """
-    options = Options(format, columns, query, sheet, encoding, date_order, decimal, strict)
+    options = ReadOptions(format, columns, query, sheet, encoding, date_order, decimal, strict)
     report = ReadingReport()
     table = clean_pois(_find_pois(source, options), options, report)
     _warn(report)
     return Catalogue(table)
 
 
-def _find_pois(source: Any, options: Options) -> Found:
+def _find_pois(source: Any, options: ReadOptions) -> SourceTables:
     found = find_tables(source.table if isinstance(source, Catalogue) else source, options, True)
     found.others += found.visits + found.categories
     if not (found.pois or found.others):
@@ -139,7 +139,7 @@ def _find_pois(source: Any, options: Options) -> Found:
     return found
 
 
-def _require_visits(found: Found, options: Options) -> None:
+def _require_visits(found: SourceTables, options: ReadOptions) -> None:
     """Raise an error that explains what is missing if the source has no table of visits."""
     if found.visits:
         return
@@ -155,7 +155,7 @@ def _require_visits(found: Found, options: Options) -> None:
     raise GeoIEError(describe_missing(tables[0], missing or ["user"], "--column"))
 
 
-def _may_be_visits(table: Table, options: Options) -> bool:
+def _may_be_visits(table: Table, options: ReadOptions) -> bool:
     return table.has("time", options) or "user" in options.chosen
 
 

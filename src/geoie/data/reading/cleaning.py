@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.reading.ids import MISSING, Coded
+from geoie.data.reading.ids import MISSING, EncodedColumn
 from geoie.data.reading.names import ROLES, canonical
 from geoie.data.reading.numbers import parse_counts, parse_floats
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.pois import DETAILS, build_poi_table, detail_columns, read_positions
 from geoie.data.reading.roles import describe_missing
 from geoie.data.reading.rows import MAX_COUNT, RawRows
-from geoie.data.reading.sources import Found
+from geoie.data.reading.sources import SourceTables
 from geoie.data.reading.table import Table
 from geoie.data.reading.times import parse_times
 from geoie.data.report import ReadingReport, counted
@@ -34,7 +34,7 @@ _HINTS = {
 }
 
 
-def clean_pois(found: Found, options: Options, report: ReadingReport) -> pl.DataFrame:
+def clean_pois(found: SourceTables, options: ReadOptions, report: ReadingReport) -> pl.DataFrame:
     """Return one row for each POI, sorted by id: poi, lat, lon and any name and category."""
     roles = ("poi", "lat", "lon")
     rows = RawRows(found.pois or found.others[:1], (*roles, *DETAILS), roles, options, report, True)
@@ -44,13 +44,15 @@ def clean_pois(found: Found, options: Options, report: ReadingReport) -> pl.Data
     table = build_poi_table(rows, pois.filter(rows.keep), lat, lon)
     if found.categories:
         category_roles = ("poi", "category")
-        rows = RawRows(found.categories, category_roles, category_roles, Options(), report, True)
+        rows = RawRows(
+            found.categories, category_roles, category_roles, ReadOptions(), report, True
+        )
         table = _fill_details(table, rows, rows.ids("poi")[0])
     return table
 
 
 def clean_visits(
-    found: Found, poi_table: pl.DataFrame | None, options: Options, report: ReadingReport
+    found: SourceTables, poi_table: pl.DataFrame | None, options: ReadOptions, report: ReadingReport
 ) -> Visits:
     """Build `Visits` from the tables of visits. `poi_table` is a result of `clean_pois`."""
     rows = RawRows(found.timed or found.visits, ROLES, ("user", "poi"), options, report)
@@ -127,7 +129,7 @@ def _count_warnings(counts: np.ndarray, rows: RawRows) -> Iterator[str]:
 
 
 def _resolve_pois(
-    rows: RawRows, pois: Coded, poi_table: pl.DataFrame | None
+    rows: RawRows, pois: EncodedColumn, poi_table: pl.DataFrame | None
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """Return the catalogue's table and, for each visit, the row of its POI in that table.
 
@@ -139,7 +141,7 @@ def _resolve_pois(
         rows.require_most_valid(_HINTS)
         pois = pois.filter(rows.keep)
         return build_poi_table(rows, pois, lat, lon), pois.codes
-    absent = pois.places_in(poi_table["poi"]) == MISSING
+    absent = pois.indices_in(poi_table["poi"]) == MISSING
     table = poi_table
     if "lat" in rows and "lon" in rows:
         rows.skip(UNKNOWN_POI, absent & rows.raw["lat"].is_null().to_numpy(), "poi")
@@ -154,11 +156,11 @@ def _resolve_pois(
         rows.skip(UNKNOWN_POI, absent, "poi")
     rows.require_most_valid(_HINTS)
     table = _fill_details(table, rows, pois, ~absent)
-    return table, pois.places_in(table["poi"])
+    return table, pois.indices_in(table["poi"])
 
 
 def _fill_details(
-    table: pl.DataFrame, rows: RawRows, pois: Coded, mask: np.ndarray | bool = True
+    table: pl.DataFrame, rows: RawRows, pois: EncodedColumn, mask: np.ndarray | bool = True
 ) -> pl.DataFrame:
     """Fill the names and categories that `table` lacks from the kept rows within `mask`."""
     if not any(role in rows for role in DETAILS):
@@ -174,15 +176,17 @@ def _fill_details(
     return table.select("poi", "lat", "lon", **filled)
 
 
-def _parts_by_pair(split: Sequence[Table], rows: RawRows, users: Coded, pois: Coded) -> np.ndarray:
+def _parts_by_pair(
+    split: Sequence[Table], rows: RawRows, users: EncodedColumn, pois: EncodedColumn
+) -> np.ndarray:
     """Assign each timed check-in to the earliest part of the split that lists its user and POI.
 
     Liu et al. publish a split of (user, POI) pairs, and the check-ins in a separate file.
     """
     pair = ("user", "poi")
-    listed = RawRows(split, pair, pair, Options(), ReadingReport())
+    listed = RawRows(split, pair, pair, ReadOptions(), ReadingReport())
     split_users, split_pois = listed.ids(*pair)
-    user, poi = split_users.places_in(users.labels), split_pois.places_in(pois.labels)
+    user, poi = split_users.indices_in(users.labels), split_pois.indices_in(pois.labels)
     parts = pl.DataFrame({"user": user, "poi": poi, "part": listed.parts})
     part = pl.DataFrame({"user": users.codes, "poi": pois.codes}).join(
         parts.group_by(pair).min(), on=pair, how="left", maintain_order="left"

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import Table, distinct_names, needed_columns, rows_to_frame
 from geoie.errors import GeoIEError, require_extra
 
@@ -19,7 +19,7 @@ def is_url(source: object) -> bool:
     return isinstance(source, str) and bool(re.match(r"\s*[\w+:]{2,}://", source))
 
 
-def read_database(url: str, options: Options) -> Table:
+def read_database(url: str, options: ReadOptions) -> Table:
     """Run the query read-only. No error message quotes the URL, which may hold a password."""
     scheme, _, rest = url.strip().partition("://")
     kind = scheme.lower().partition("+")[0]
@@ -35,7 +35,7 @@ def read_database(url: str, options: Options) -> Table:
     )
 
 
-def read_sqlite(path: Path, options: Options) -> Table:
+def read_sqlite(path: Path, options: ReadOptions) -> Table:
     query = _query(options)
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
@@ -61,7 +61,7 @@ def _text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def _read_postgresql(url: str, options: Options) -> Table:
+def _read_postgresql(url: str, options: ReadOptions) -> Table:
     query = _query(options)
     require_extra("sql", "adbc_driver_postgresql", "pyarrow")
     from adbc_driver_postgresql import dbapi
@@ -96,7 +96,7 @@ def _without_passwords(message: str, url: str) -> str:
     return message
 
 
-def _query(options: Options) -> str:
+def _query(options: ReadOptions) -> str:
     if not options.query:
         raise GeoIEError(
             "A database needs --query, such as 'SELECT * FROM visits' "

@@ -18,7 +18,7 @@ import polars as pl
 
 from geoie.data.reading.downcasting import collect_downcast
 from geoie.data.reading.layouts import Layout, forced_layouts, recognise
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import (
     HEADER_SEARCH_ROWS,
     LINE,
@@ -47,11 +47,13 @@ class _Dialect:
     header: list[str]
     layout: Layout | None = None
 
-    def needed_columns(self, options: Options) -> list[str]:
+    def needed_columns(self, options: ReadOptions) -> list[str]:
         return self.header if self.layout else needed_columns(self.header, options)
 
 
-def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: Options) -> Table:
+def read_delimited(
+    path: Path, label: str, layouts: Sequence[Layout], options: ReadOptions
+) -> Table:
     notes: list[str] = []
     with mapped_text(path, label) as content, path.open("rb") as file:
         found = None if options.encoding else _read_with_polars(file, content, layouts, options)
@@ -76,7 +78,7 @@ def read_delimited(path: Path, label: str, layouts: Sequence[Layout], options: O
 
 
 def _read_with_polars(
-    file: BinaryIO, content: mmap.mmap, layouts: Sequence[Layout], options: Options
+    file: BinaryIO, content: mmap.mmap, layouts: Sequence[Layout], options: ReadOptions
 ) -> tuple[_Dialect, pl.DataFrame] | None:
     """Read a well-formed UTF-8 file, or return None if it needs the slower parser."""
     try:
@@ -112,7 +114,7 @@ def _read_with_polars(
     return dialect, rows
 
 
-def _sniff(head: list[str], layouts: Sequence[Layout], options: Options) -> _Dialect:
+def _sniff(head: list[str], layouts: Sequence[Layout], options: ReadOptions) -> _Dialect:
     """Detect the separator and the header from the first lines of a file.
 
     It prefers a separator that reveals known column names, then one with which a published layout

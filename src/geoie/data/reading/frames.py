@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import Table, distinct_names, needed_columns
 from geoie.errors import GeoIEError
 
 _LABEL = "the frame"
 
 
-def read_frame(frame: Any, options: Options) -> Table:
+def read_frame(frame: Any, options: ReadOptions) -> Table:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return Table.of_frame(_LABEL, "frame", frame.lazy(), options)
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
@@ -25,7 +25,7 @@ def read_frame(frame: Any, options: Options) -> Table:
     )
 
 
-def _from_pandas(frame: Any, options: Options) -> Table:
+def _from_pandas(frame: Any, options: ReadOptions) -> Table:
     """Convert column by column, as `polars.from_pandas` needs pyarrow and refuses mixed types."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)

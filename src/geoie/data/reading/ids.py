@@ -48,23 +48,25 @@ def _binary_as_text(column: pl.Series) -> pl.Series:
 
 
 @dataclass(frozen=True, repr=False)
-class Coded:
+class EncodedColumn:
     """A dictionary-encoded column."""
 
     labels: pl.Series  # distinct and sorted
     codes: np.ndarray  # int32: each row's index in `labels`, or MISSING
 
-    def filter(self, keep: np.ndarray) -> "Coded":
+    def filter(self, keep: np.ndarray) -> "EncodedColumn":
         """Set the rows outside the mask to MISSING, and drop the labels that are left unused."""
         if keep.all():
             return self
         codes = np.where(keep, self.codes, MISSING)
         used = _used_codes(codes, len(self.labels))
         if used.all():
-            return Coded(self.labels, codes)
-        return Coded(self.labels.filter(used), remap(np.cumsum(used, dtype=np.int32) - 1, codes))
+            return EncodedColumn(self.labels, codes)
+        return EncodedColumn(
+            self.labels.filter(used), remap(np.cumsum(used, dtype=np.int32) - 1, codes)
+        )
 
-    def places_in(self, labels: pl.Series) -> np.ndarray:
+    def indices_in(self, labels: pl.Series) -> np.ndarray:
         """Return the index of each row's label in `labels`, or MISSING if it is not there."""
         indexed = labels.to_frame("label").with_row_index()
         found = self.labels.to_frame("label").join(indexed, "label", "left", maintain_order="left")
@@ -76,7 +78,7 @@ class Coded:
         return np.append(hits.to_numpy(), False)[self.codes] if hits.any() else None
 
 
-def encode(column: pl.Series, free_text: bool = False) -> Coded:
+def encode(column: pl.Series, free_text: bool = False) -> EncodedColumn:
     """Dictionary-encode a column as text, without the spaces around each value.
 
     Empty values become MISSING. With `free_text`, accents, line ends and no-break spaces are
@@ -93,7 +95,7 @@ def encode(column: pl.Series, free_text: bool = False) -> Coded:
     is_new = ordered.ne_missing(ordered.shift())
     new_codes = np.full(numbers.max(initial=0) + 1, MISSING, np.int32)
     new_codes[numbers[order]] = np.cumsum(is_new.to_numpy(), dtype=np.int32) - 1
-    return Coded(ordered.filter(is_new), remap(new_codes, codes))
+    return EncodedColumn(ordered.filter(is_new), remap(new_codes, codes))
 
 
 def remap(new_codes: np.ndarray, codes: np.ndarray) -> np.ndarray:

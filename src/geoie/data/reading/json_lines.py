@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import LINE, Table, needed_columns, rows_to_frame
 from geoie.data.reading.text import mapped_text, open_text
 from geoie.errors import GeoIEError
@@ -17,7 +17,7 @@ NOT_AN_OBJECT = "not a JSON object"
 _LINES_SEARCHED_FOR_KEYS = 10_000
 
 
-def read_json_lines(path: Path, label: str, options: Options) -> Table:
+def read_json_lines(path: Path, label: str, options: ReadOptions) -> Table:
     with mapped_text(path, label) as content:
         head = [content.readline() for _ in range(_LINES_SEARCHED_FOR_KEYS)]
     if not options.encoding and (header := _keys(head)):

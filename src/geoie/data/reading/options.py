@@ -10,7 +10,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """The validated keywords of `geoie.read`, which documents each of them."""
 
     format: str | None = None

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from geoie.data.reading.ids import MISSING, Coded, encode
+from geoie.data.reading.ids import MISSING, EncodedColumn, encode
 from geoie.data.reading.numbers import parse_floats
 from geoie.data.reading.rows import RawRows
 from geoie.data.report import ReadingReport
@@ -59,19 +59,23 @@ def _check_swap(
         )
 
 
-def build_poi_table(rows: RawRows, pois: Coded, lat: np.ndarray, lon: np.ndarray) -> pl.DataFrame:
+def build_poi_table(
+    rows: RawRows, pois: EncodedColumn, lat: np.ndarray, lon: np.ndarray
+) -> pl.DataFrame:
     """Return a table with one row for each label of `pois`."""
     lat, lon = _majority(pois, [lat, lon], "positions", rows.report)
     table = pl.DataFrame({"poi": pois.labels, "lat": lat, "lon": lon})
     return table.with_columns(detail_columns(rows, pois))
 
 
-def detail_columns(rows: RawRows, pois: Coded) -> list[pl.Series]:
+def detail_columns(rows: RawRows, pois: EncodedColumn) -> list[pl.Series]:
     """Return the name and category columns that `rows` has, with a row for each POI."""
     details = []
     for role, plural in DETAILS.items():
         if role in rows and len((values := encode(rows.raw[role], free_text=True)).labels):
-            voters = Coded(pois.labels, np.where(values.codes == MISSING, MISSING, pois.codes))
+            voters = EncodedColumn(
+                pois.labels, np.where(values.codes == MISSING, MISSING, pois.codes)
+            )
             (best,) = _majority(voters, [values.codes], plural, rows.report)
             indices = pl.Series(best).set(pl.Series(best == MISSING), None)
             details.append(values.labels.gather(indices).alias(role))
@@ -79,7 +83,7 @@ def detail_columns(rows: RawRows, pois: Coded) -> list[pl.Series]:
 
 
 def _majority(
-    pois: Coded, columns: list[np.ndarray], what: str, report: ReadingReport
+    pois: EncodedColumn, columns: list[np.ndarray], what: str, report: ReadingReport
 ) -> list[np.ndarray]:
     """Return each POI's most frequent combination of values, as one array for each column.
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from geoie.data.reading.ids import as_text, is_scalar
 from geoie.data.reading.names import FALLBACKS, SPELLINGS, canonical, may_name_time
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import PARSE_ERROR, Table
 from geoie.data.reading.times import is_time_of_day, looks_like_times, parse_times
 from geoie.errors import GeoIEError, suggestion
@@ -19,7 +19,7 @@ _FORMAT_EXAMPLES = {
 
 
 def assign_roles(
-    table: Table, roles: Sequence[str], required: Sequence[str], options: Options, flag: str
+    table: Table, roles: Sequence[str], required: Sequence[str], options: ReadOptions, flag: str
 ) -> tuple[pl.DataFrame, dict[str, str]]:
     """Return the table's columns renamed to their roles, and the source's name for each role.
 
@@ -47,7 +47,7 @@ def describe_missing(table: Table, roles: Sequence[str], flag: str) -> str:
     )
 
 
-def present_columns(options: Options, table: Table) -> dict[str, str | None]:
+def present_columns(options: ReadOptions, table: Table) -> dict[str, str | None]:
     """Return the entries of `options.columns` whose columns this table has."""
     known = {canonical(name) for name in table.header}
     return {
@@ -70,7 +70,7 @@ def _find_named(table: Table, names: Sequence[str], flag: str) -> list[str]:
 
 
 def _detect(
-    table: Table, role: str, unused: list[str], required: bool, options: Options, flag: str
+    table: Table, role: str, unused: list[str], required: bool, options: ReadOptions, flag: str
 ) -> list[str]:
     """Find the column for a role by its name and, for times, by its content too.
 
@@ -107,7 +107,7 @@ def _detect(
     return names[:1]
 
 
-def _same_values(columns: list[pl.Series], role: str, options: Options) -> bool:
+def _same_values(columns: list[pl.Series], role: str, options: ReadOptions) -> bool:
     if not all(map(is_scalar, columns)):
         return False
     first, *others = [as_text(column) for column in columns]

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from geoie.data.reading.downcasting import concat_frames
-from geoie.data.reading.ids import MISSING, Coded, as_text, encode
-from geoie.data.reading.options import Options
+from geoie.data.reading.ids import MISSING, EncodedColumn, as_text, encode
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.roles import assign_roles, describe_missing
 from geoie.data.reading.table import PARSE_ERROR, Table
 from geoie.data.report import Example, ReadingReport, Skipped
 from geoie.errors import GeoIEError
 from geoie.runtime.threads import parallel_map
 
-EXAMPLES = 5
+MAX_EXAMPLES = 5
 MAX_COUNT = 10**9
 _ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
 
@@ -36,7 +36,7 @@ class RawRows:
         tables: Sequence[Table],
         roles: Sequence[str],
         required: Sequence[str],
-        options: Options,
+        options: ReadOptions,
         report: ReadingReport,
         is_poi_table: bool = False,
     ) -> None:
@@ -75,7 +75,7 @@ class RawRows:
         parts = np.array([table.part for table in self.tables], np.int8)
         return np.repeat(parts, np.diff(self._starts))
 
-    def ids(self, *roles: str) -> list[Coded]:
+    def ids(self, *roles: str) -> list[EncodedColumn]:
         """Encode these id columns, and skip rows without a valid id. Blank rows go unreported."""
         found = parallel_map(encode, [self.raw[role] for role in roles])
         for role, coded in zip(roles, found, strict=True):
@@ -108,13 +108,13 @@ class RawRows:
 
     def record(self, reason: str, rows: np.ndarray, *shown: str) -> Example:
         """Add these rows to the report under `reason`, and return the first as an example."""
-        examples = [self._example(int(row), shown) for row in rows[:EXAMPLES]]
+        examples = [self._example(int(row), shown) for row in rows[:MAX_EXAMPLES]]
         skipped = self.report.skipped.setdefault(reason + self._suffix, Skipped())
         skipped.count += len(rows)
         if "count" in self:
             counts = as_text(self.raw["count"].gather(rows)).cast(pl.Float64, strict=False)
             skipped.visits += float(counts.filter(counts.is_between(0, MAX_COUNT)).sum())
-        skipped.examples += examples[: EXAMPLES - len(skipped.examples)]
+        skipped.examples += examples[: MAX_EXAMPLES - len(skipped.examples)]
         return examples[0]
 
     def require_most_valid(self, hints: dict[str, str]) -> None:

@@ -24,7 +24,7 @@ from geoie.data.reading.layouts import (
     storage_of,
 )
 from geoie.data.reading.names import role_of
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import Table
 from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, first_bytes, unpack
 from geoie.data.reading.workbooks import read_workbook
@@ -42,7 +42,7 @@ _SIDE_FILES = re.compile(
 
 
 @dataclass(repr=False)
-class Found:
+class SourceTables:
     """The tables of a source, grouped by what they hold."""
 
     visits: list[Table] = field(default_factory=list)
@@ -52,7 +52,7 @@ class Found:
     others: list[Table] = field(default_factory=list)
 
 
-def find_tables(source: object, options: Options, only_pois: bool = False) -> Found:
+def find_tables(source: object, options: ReadOptions, only_pois: bool = False) -> SourceTables:
     """Read every table of a source. `only_pois` says that the caller expects POIs."""
     with tempfile.TemporaryDirectory(prefix="geoie-") as scratch:
         finder = _TableFinder(options, only_pois, Path(scratch))
@@ -82,9 +82,9 @@ def data_files(folder: Path) -> list[Path]:
 class _TableFinder:
     """Walks a source and collects its tables in `found`. It unpacks archives to `scratch`."""
 
-    def __init__(self, options: Options, only_pois: bool, scratch: Path) -> None:
+    def __init__(self, options: ReadOptions, only_pois: bool, scratch: Path) -> None:
         self.options, self.only_pois, self.scratch = options, only_pois, scratch
-        self.found = Found()
+        self.found = SourceTables()
 
     def add(self, table: Table) -> None:
         def has(*roles: str) -> bool:
@@ -211,7 +211,7 @@ def _storage(start: bytes, path: Path) -> str:
     return "text"
 
 
-def read_parquet(file: BinaryIO, label: str, options: Options) -> Table:
+def read_parquet(file: BinaryIO, label: str, options: ReadOptions) -> Table:
     """Read a Parquet file. Hive-style `key=value` folders in `label` become columns."""
     keys = dict(part.split("=", 1) for part in label.split("/")[:-1] if "=" in part)
     try:

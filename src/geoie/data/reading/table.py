@@ -8,7 +8,7 @@ from typing import Self
 import polars as pl
 
 from geoie.data.reading.names import canonical, may_name_time, role_of
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 
 # The names of two extra columns that a parser may add.
 LINE = "<line>"  # the line on which a row starts
@@ -30,7 +30,7 @@ class Table:
     part: int | None = None  # TRAIN, VALIDATION or TEST, in a published split
 
     @classmethod
-    def of_frame(cls, label: str, layout: str, frame: pl.LazyFrame, options: Options) -> Self:
+    def of_frame(cls, label: str, layout: str, frame: pl.LazyFrame, options: ReadOptions) -> Self:
         header = frame.collect_schema().names()
         return cls(
             label,
@@ -42,11 +42,11 @@ class Table:
     def line(self, row: int) -> int:
         return self.rows[LINE][row] if LINE in self.rows else self.first_line + row
 
-    def has(self, role: str, options: Options) -> bool:
+    def has(self, role: str, options: ReadOptions) -> bool:
         return role in roles_among(self.header, options)
 
 
-def needed_columns(header: Sequence[str], options: Options) -> list[str]:
+def needed_columns(header: Sequence[str], options: ReadOptions) -> list[str]:
     """Return the columns that may play a role, so that the others need not be loaded."""
     chosen = {canonical(name) for names in options.chosen.values() for name in names}
     return [
@@ -54,18 +54,18 @@ def needed_columns(header: Sequence[str], options: Options) -> list[str]:
     ]
 
 
-def role_for(name: str, options: Options) -> str | None:
+def role_for(name: str, options: ReadOptions) -> str | None:
     for role, names in options.chosen.items():
         if canonical(name) in map(canonical, names):
             return role
     return role_of(name)
 
 
-def roles_among(cells: Iterable[str | None], options: Options) -> set[str]:
+def roles_among(cells: Iterable[str | None], options: ReadOptions) -> set[str]:
     return {role for cell in cells if cell and (role := role_for(cell, options))}
 
 
-def find_header(rows: Sequence[Sequence[str | None]], options: Options) -> tuple[int, int]:
+def find_header(rows: Sequence[Sequence[str | None]], options: ReadOptions) -> tuple[int, int]:
     """Return how many roles the likeliest header row names, and the index of that row."""
     scores = [len(roles_among(row, options)) for row in rows[:HEADER_SEARCH_ROWS]] or [0]
     return max(scores), scores.index(max(scores))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from geoie.data.reading.options import Options
+from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import (
     HEADER_SEARCH_ROWS,
     LINE,
@@ -17,7 +17,7 @@ from geoie.data.reading.table import (
 from geoie.errors import GeoIEError
 
 
-def read_workbook(path: Path, label: str, options: Options) -> list[Table]:
+def read_workbook(path: Path, label: str, options: ReadOptions) -> list[Table]:
     """Return a table for each sheet that has any cells."""
     import fastexcel
 

@@ -16,8 +16,9 @@ from geoie.core.settings import Range, SearchSpace, Settings
 from geoie.data.histories import NOBODY, Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
-from geoie.recommending.model import Arrays, Model
+from geoie.recommending.model import Model
 from geoie.runtime.threads import parallel_map, slices
+from geoie.storage.arrays import Arrays
 
 BYTES_PER_ENTRY = 12  # float64 for the inversion, and float32 for the result
 ROWS_AT_ONCE = 128

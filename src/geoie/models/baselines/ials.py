@@ -13,9 +13,10 @@ from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.models.baselines.common.least_squares import LeastSquares
 from geoie.models.baselines.common.sparse import Csr
-from geoie.recommending.model import Arrays, Model
+from geoie.recommending.model import Model
 from geoie.runtime.progress import progress
 from geoie.runtime.threads import thread_count
+from geoie.storage.arrays import Arrays
 
 VISITS_PER_THREAD = 20_000  # with fewer, OpenMP's threads only wait for each other
 

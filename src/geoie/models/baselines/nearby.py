@@ -11,7 +11,8 @@ from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.geo.decay import Decay
 from geoie.models.baselines.common.distance_sums import DistanceSums
-from geoie.recommending.model import Arrays, Model
+from geoie.recommending.model import Model
+from geoie.storage.arrays import Arrays
 
 
 class NearbySettings(Settings):

@@ -4,7 +4,8 @@ import numpy as np
 
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.recommending.model import Arrays, Model
+from geoie.recommending.model import Model
+from geoie.storage.arrays import Arrays
 
 
 class Popular(Model):

@@ -25,10 +25,10 @@ from geoie.models.baselines.common.vectors import (
     pad_rows,
     rescale,
 )
-from geoie.recommending.model import Arrays
 from geoie.runtime.compiling import inline, kernel, subroutine
 from geoie.runtime.random import random_int, random_state
 from geoie.runtime.threads import parallel_map, slices
+from geoie.storage.arrays import Arrays
 
 CLOSE_KM = 0.5
 POIS_AT_ONCE = 2048

@@ -13,9 +13,10 @@ from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.models.baselines.common.covisits import TwoHopWalk
 from geoie.models.baselines.common.sparse import Csr, entries
-from geoie.recommending.model import Arrays, Model
+from geoie.recommending.model import Model
 from geoie.runtime.compiling import kernel
 from geoie.runtime.threads import parallel_map, slices
+from geoie.storage.arrays import Arrays
 
 POIS_AT_ONCE = 512
 

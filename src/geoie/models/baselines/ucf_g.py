@@ -12,7 +12,8 @@ from geoie.data.visits import Visits
 from geoie.models.baselines.common.covisits import TwoHopWalk
 from geoie.models.baselines.common.distance_sums import DistanceSums
 from geoie.models.power_law import fit_power_law
-from geoie.recommending.model import Arrays, Model
+from geoie.recommending.model import Model
+from geoie.storage.arrays import Arrays
 
 LOWEST_LOG2, HIGHEST_LOG2 = -100.0, 60.0
 

@@ -1,83 +1,99 @@
-"""A trained GeoIE, ready to score: what both recipes produce, and what the file holds."""
+"""A trained GeoIE: what training produces, the model file stores and scorers use."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from geoie.core.filters import TRAVEL_KM, PoiFilter
+from geoie.core.filters import PoiFilter
 from geoie.core.top_k import TopK
+from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
 from geoie.geo.decay import Decay
+from geoie.geo.sphere import distance_km
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.history_weights import HistoryWeights
-from geoie.models.geoie.parameters import Parameters
+from geoie.models.geoie.parameters import STRIP, Parameters
 from geoie.models.geoie.retrieval import scoring
-from geoie.models.geoie.retrieval.bounds import Index
+from geoie.models.geoie.retrieval.bounds import SearchIndex
 from geoie.models.geoie.retrieval.search import Searcher
-from geoie.recommending.model import Arrays
 from geoie.recommending.world import World
-from geoie.storage.model_file import prefixed, unprefixed
+from geoie.storage import schema
+from geoie.storage.arrays import Arrays, prefixed, unprefixed
+from geoie.storage.schema import Array
 
-ABROAD_SCALE = 1.0
+STORED_PARAMETERS = ("influence", "targets", "taste", "popularity")
+SCHEMA: schema.Schema = {
+    "influence": Array("float32", ("pois", "width")),
+    "targets": Array("float32", ("pois", "target width")),
+    "taste": Array("float32", ("users with taste", "width")),
+    "popularity": Array("float32", ("pois",)),
+    "decay": Array("float64", (4,)),
+    "history_weights": Array("float64", (3,)),
+    "tree.order": Array("int32", ("pois",), indexes="pois"),
+    "tree.begins": Array("int32", ("nodes",), indexes="pois"),
+    "tree.ends": Array("int32", ("nodes",)),
+    "tree.children": Array("int32", ("nodes",), indexes="nodes"),
+    "tree.centres": Array("float32", ("nodes", 6)),
+    "tree.radii": Array("float32", ("nodes",)),
+}
 
 
-def short_stay_popularity(world: World) -> np.ndarray:
-    """A visitor counts less the more POIs they know in the area."""
-    histories = world.histories
-    stays = histories.by_cell(world.catalogue.points, TRAVEL_KM)
-    votes = np.bincount(histories.pois, np.bincount(stays)[stays] ** -0.5, len(world.catalogue))
-    return np.log(votes + 0.05).astype(np.float32)
-
-
-class Fitted:
-    def __init__(
-        self, parameters: Parameters, decay: Decay, emphasis: HistoryWeights, tree: SpatialTree
-    ):
-        self.parameters = parameters._replace(curve=decay.curve())
-        self.decay, self.emphasis, self.tree = decay, emphasis, tree
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedGeoIE:
+    parameters: Parameters  # its `curve` is that of `decay`
+    decay: Decay
+    history_weights: HistoryWeights
+    tree: SpatialTree
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        decay, emphasis = (
-            Decay(*arrays["decay"].tolist()),
-            HistoryWeights(*arrays["emphasis"].tolist()),
+    def from_arrays(cls, arrays: Arrays, catalogue: Catalogue) -> Self:
+        decay = Decay(*arrays["decay"].tolist())
+        stored = {name: arrays[name] for name in STORED_PARAMETERS}
+        return cls(
+            Parameters(**stored, split_points=catalogue.split_points, curve=decay.curve()),
+            decay,
+            HistoryWeights(*arrays["history_weights"].tolist()),
+            SpatialTree(**unprefixed("tree", arrays)),
         )
-        parameters = Parameters(**unprefixed("parameters", arrays))
-        return cls(parameters, decay, emphasis, SpatialTree(**unprefixed("tree", arrays)))
 
     def to_arrays(self) -> Arrays:
         return {
-            **prefixed("parameters", self.parameters._asdict()),
+            **{name: getattr(self.parameters, name) for name in STORED_PARAMETERS},
             **prefixed("tree", self.tree._asdict()),
             "decay": np.array(self.decay, np.float64),
-            "emphasis": np.array(self.emphasis, np.float64),
+            "history_weights": np.array(self.history_weights, np.float64),
         }
+
+    @staticmethod
+    def check_arrays(arrays: Arrays, world: World) -> None:
+        """Raise ValueError unless kernels can safely use these stored arrays."""
+        sizes = schema.check(arrays, SCHEMA, pois=len(world.catalogue))
+        width, with_taste = sizes["width"], (2 * sizes["width"], len(world.users))
+        valid = (sizes["target width"], sizes["users with taste"]) in ((width, 0), with_taste)
+        schema.require(valid and width and width % STRIP == 0, "the vectors have odd widths")
+        schema.require(SpatialTree(**unprefixed("tree", arrays)).is_valid(), "the tree is broken")
 
     @cached_property
     def searcher(self) -> Searcher:
-        return Searcher(self.parameters, Index.of(self.parameters, self.tree))
-
-    def abroad(self, world: World) -> "Fitted":
-        """For somebody far from all their visits, where f would let no taste through.
-
-        Every visit counts as equally far. The first term of g · h says how locals like a POI, so
-        it is cancelled, and popularity among short-stay visitors takes its place.
-        """
-        model = self.parameters
-        locals_like = ABROAD_SCALE * model.influence[:, 0].mean() * model.targets[:, 0]
-        model = model._replace(popularity=short_stay_popularity(world) - locals_like)
-        return Fitted(model, Decay(ABROAD_SCALE), self.emphasis._replace(length=0.0), self.tree)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Fitted, (self.parameters, self.decay, self.emphasis, self.tree)
+        return Searcher(self.parameters, SearchIndex.of(self.parameters, self.tree))
 
     def weights(self, histories: Histories) -> np.ndarray:
-        return self.emphasis.weights(histories)
+        """Return the weight w_i of each entry of the histories."""
+        return self.history_weights.of(histories)
 
-    def top(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
-        return self.searcher.top(histories, self.weights(histories), k, poi_filter)
+    def top_k(self, histories: Histories, k: int, poi_filter: PoiFilter) -> TopK:
+        """Return exactly the k best allowed POIs of each person."""
+        return self.searcher.top_k(histories, self.weights(histories), k, poi_filter)
 
     def score(self, histories: Histories, pois: np.ndarray) -> np.ndarray:
-        """`pois` has a row a person, or one row for all."""
+        """Score `pois`, a matrix with one row for each person or a single row for everybody."""
         return scoring.score(self.parameters, histories, self.weights(histories), pois)
+
+    def pair_influence(self, sources: np.ndarray, targets: np.ndarray | int) -> np.ndarray:
+        """Return the paper's equation 1, (g_i · h_j) · f(d_ij). The arguments broadcast."""
+        model = self.parameters
+        affinity = np.einsum("...d,...d", model.influence[sources], model.susceptibility[targets])
+        ends = (model.split_points[pois].astype(np.float64) for pois in (sources, targets))
+        return affinity * self.decay(distance_km(*[end[..., :3] + end[..., 3:] for end in ends]))

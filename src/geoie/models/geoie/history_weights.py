@@ -1,4 +1,4 @@
-"""How much each visited POI counts."""
+"""The weight w_i with which each visited POI counts in a score."""
 
 from typing import NamedTuple
 
@@ -9,13 +9,14 @@ from geoie.runtime.compiling import kernel
 
 
 class HistoryWeights(NamedTuple):
-    """All zeros give the paper's equation 2, in which each visited POI counts the same."""
+    """With all fields 0, each visited POI counts the same, as in the paper's equation 2."""
 
     repeats: float = 0.0  # a POI visited c times counts 1 + repeats · ln c
-    recency: float = 0.0  # the oldest counts e^-recency of the latest
+    recency: float = 0.0  # a person's oldest POI counts e^-recency times their latest
     length: float = 0.0  # a history of n POIs has the total weight (n / USUAL_LENGTH)^length
 
-    def weights(self, histories: Histories) -> np.ndarray:
+    def of(self, histories: Histories) -> np.ndarray:
+        """Return a float32 weight for each entry of the histories."""
         return _weights(histories, *self)
 
 
@@ -32,7 +33,7 @@ def _weights(histories: Histories, repeats: float, recency: float, length: float
         oldest = latest = histories.last_times[start]
         for time in histories.last_times[start:end]:
             oldest, latest = min(oldest, time), max(latest, time)
-        whole = 0.0
+        total = 0.0
         for entry in range(start, end):
             weight = 1.0
             if histories.counts[entry] > 1:
@@ -41,8 +42,8 @@ def _weights(histories: Histories, repeats: float, recency: float, length: float
                 age = (latest - histories.last_times[entry]) / (latest - oldest)
                 weight *= np.exp(-recency * age)
             weights[entry] = weight
-            whole += weight
-        scale = ((end - start) / USUAL_LENGTH) ** length / whole
+            total += weight
+        scale = ((end - start) / USUAL_LENGTH) ** length / total
         for entry in range(start, end):
             weights[entry] *= scale
     return weights

@@ -1,8 +1,8 @@
-"""The arithmetic of a score, which training and recommending share.
+"""The arithmetic of a score, which training and retrieval share.
 
-A history's pull on POI j is the vector Σ_i weight_i · f(d_ij) · g_i, followed by the user's taste.
-The score is its dot product with j's row of `targets`. The pull is also the gradient of that row,
-so a training step needs two matrix products and not three.
+The *context vector* of a history for POI j is Σ_i w_i · f(d_ij) · g_i, followed by the user's taste
+vector if there is one. The score is its dot product with j's row of `targets`, plus j's popularity.
+The context is also the gradient of that row, which saves training a matrix product.
 """
 
 import numpy as np
@@ -12,55 +12,67 @@ from geoie.models.geoie.parameters import STRIP, Parameters
 from geoie.runtime.compiling import inline, subroutine
 from geoie.runtime.simd import WIDTH, broadcast, fma, load, prefetch, reduce_sum, splat, store
 
-# A line holds a history by columns: its spots, and below them its weights.
+# A *history block* is a float32 matrix with one column for each visited POI. Its first rows hold
+# the POIs' split points, and the row WEIGHT holds their weights.
 WEIGHT = POINT_FLOATS
-LINE = POINT_FLOATS + 1
-# Products make this many rows at once, so their inputs and outputs have room for a multiple.
+BLOCK_ROWS = POINT_FLOATS + 1
+# Matrix products compute this many rows at once, so their buffers are padded to a multiple.
 TILE = 4
 
 
 @inline
-def lay_out(spots: np.ndarray, pois: np.ndarray, line: np.ndarray) -> None:
-    """Complete a line whose weights are set."""
-    gather_points(spots, pois, line)
-    for place in range(len(pois), (len(pois) + WIDTH - 1) // WIDTH * WIDTH):
-        line[WEIGHT, place] = 0
+def fill_history_block(split_points: np.ndarray, pois: np.ndarray, block: np.ndarray) -> None:
+    """Write the positions of `pois` into a history block, and zero the weights of its padding."""
+    gather_points(split_points, pois, block)
+    for i in range(len(pois), (len(pois) + WIDTH - 1) // WIDTH * WIDTH):
+        block[WEIGHT, i] = 0
 
 
 @subroutine
-def nearness(
-    model: Parameters, line: np.ndarray, length: int, pois: np.ndarray, near: np.ndarray
+def weigh_pairs(
+    model: Parameters, block: np.ndarray, length: int, pois: np.ndarray, pair_weights: np.ndarray
 ) -> None:
-    """near[j, i] = weight_i · f(d_ij), from the history in `line` to each of `pois`."""
-    weights = WEIGHT * line.shape[1]
+    """Set pair_weights[j, i] = w_i · f(d_ij) for the `length` POIs i of `block`, j in `pois`."""
+    weights = WEIGHT * block.shape[1]
     for start in range(0, length, WIDTH):
         for row in range(len(pois)):
-            store(near, row * near.shape[1] + start, distances(line, start, model.spots, pois[row]))
+            store(
+                pair_weights,
+                row * pair_weights.shape[1] + start,
+                distances(block, start, model.split_points, pois[row]),
+            )
         # A second loop: the chain from coordinates to decay is too long to overlap in one.
         for row in range(len(pois)):
-            at = row * near.shape[1] + start
-            store(near, at, apply_decay(load(near, at), model.curve) * load(line, weights + start))
+            at = row * pair_weights.shape[1] + start
+            store(
+                pair_weights,
+                at,
+                apply_decay(load(pair_weights, at), model.curve) * load(block, weights + start),
+            )
 
 
 @subroutine
-def combine(
+def gather_matmul(
     factors: np.ndarray,
     row_step: int,
     term_step: int,
     rows: int,
     table: np.ndarray,
-    picks: np.ndarray,
+    table_rows: np.ndarray,
     first: int,
     width: int,
     out: np.ndarray,
 ) -> None:
-    """out[r, :width] = Σ_t factors.flat[r · row_step + t · term_step] · table[picks[t], first:]"""
+    """Multiply a strided matrix by selected rows of `table`. For each r < `rows`:
+
+    out[r, :width] = Σ_t factors.flat[r · row_step + t · term_step] · table[table_rows[t], first:]
+    """
     step = out.shape[1]
     for strip in range(0, width, STRIP):
         for row in range(0, rows, TILE):
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
             at = row * row_step
-            for pick in picks:
+            for pick in table_rows:
                 source = pick * table.shape[1] + first + strip
                 low, high = load(table, source), load(table, source + WIDTH)
                 a, b = broadcast(factors, at), broadcast(factors, at + row_step)
@@ -90,13 +102,23 @@ def combine(
 
 
 @inline
-def pull(
-    model: Parameters, user: int, history: np.ndarray, near: np.ndarray, rows: int, out: np.ndarray
+def context_vectors(
+    model: Parameters,
+    user: int,
+    history: np.ndarray,
+    pair_weights: np.ndarray,
+    rows: int,
+    out: np.ndarray,
 ) -> None:
-    """The pull for each of the first rows of `near`. A negative user has no taste."""
+    """Write a context vector to `out` for each of the first `rows` rows of `pair_weights`.
+
+    `history` lists the visited POIs. A negative `user` is a new person, whose taste is zero.
+    """
     width = model.influence.shape[1]
-    zero, one = np.int64(0), np.int64(1)  # a literal would compile `combine` once more
-    combine(near, near.shape[1], one, rows, model.influence, history, zero, width, out)
+    zero, one = np.int64(0), np.int64(1)  # a literal would compile `gather_matmul` once more
+    gather_matmul(
+        pair_weights, pair_weights.shape[1], one, rows, model.influence, history, zero, width, out
+    )
     for start in range(0, model.targets.shape[1] - width, WIDTH):
         taste = load(model.taste, user * width + start) if user >= 0 else splat(0.0)
         for row in range(rows):
@@ -111,6 +133,7 @@ def prefetch_row(table: np.ndarray, row: int) -> None:
 
 @inline
 def dot(left: np.ndarray, row: int, right: np.ndarray, other: int, width: int) -> np.float32:
+    """Return the dot product of the first `width` floats of `left[row]` and `right[other]`."""
     low = high = splat(0.0)
     row, other = row * left.shape[1], other * right.shape[1]
     for start in range(0, width, STRIP):
@@ -120,5 +143,6 @@ def dot(left: np.ndarray, row: int, right: np.ndarray, other: int, width: int) -
 
 
 @inline
-def score_of(model: Parameters, pulls: np.ndarray, row: int, poi: int) -> np.float32:
-    return model.popularity[poi] + dot(pulls, row, model.targets, poi, model.targets.shape[1])
+def score_from_context(model: Parameters, contexts: np.ndarray, row: int, poi: int) -> np.float32:
+    """Return the score of `poi`, given its context vector in `contexts[row]`."""
+    return model.popularity[poi] + dot(contexts, row, model.targets, poi, model.targets.shape[1])

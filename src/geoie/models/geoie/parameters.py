@@ -1,21 +1,22 @@
-"""GeoIE's parameters, as kernels take them."""
+"""GeoIE's parameters, in the form that kernels take."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-# Products work on strips of this many floats, so vectors are padded with zeros to a multiple.
+# Matrix products work on strips of this many floats, so vectors are zero-padded to a multiple.
 STRIP = 32
-VECTORS = ("influence", "targets", "taste")
 
 
 class Parameters(NamedTuple):
-    influence: np.ndarray  # g: a row a POI
-    targets: np.ndarray  # a row a POI: its susceptibility h, then its preference z if any
-    taste: np.ndarray  # t: a row a user, or no rows in a model without taste
-    popularity: np.ndarray  # an offset to each POI's score
-    spots: np.ndarray
-    curve: np.ndarray  # the decay
+    """All arrays are float32. `width` is the number of dimensions, padded to a whole STRIP."""
+
+    influence: np.ndarray  # (POIs, width): the paper's g
+    targets: np.ndarray  # (POIs, width): susceptibility h; with taste, followed by preference z
+    taste: np.ndarray  # (users, width): the paper's t, or no rows in a model without taste
+    popularity: np.ndarray  # (POIs,): a bias that is added to each POI's score
+    split_points: np.ndarray  # (POIs, 6)
+    curve: np.ndarray  # from `Decay.curve`
 
     @property
     def susceptibility(self) -> np.ndarray:
@@ -24,3 +25,8 @@ class Parameters(NamedTuple):
     @property
     def preference(self) -> np.ndarray:
         return self.targets[:, self.influence.shape[1] :]
+
+
+def popularity_bias(visitors: np.ndarray) -> np.ndarray:
+    """Return the bias that the default training gives to POIs with these numbers of visitors."""
+    return (0.5 * np.log1p(visitors)).astype(np.float32)

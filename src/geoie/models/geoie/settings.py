@@ -1,4 +1,4 @@
-"""The settings of the two recipes."""
+"""The settings of `geoie` and `geoie-paper`. In their names, a pass is one epoch."""
 
 from typing import ClassVar, Literal
 
@@ -24,7 +24,7 @@ class PaperSettings(SharedSettings):
     negatives: int = Field(10, ge=1, le=100, description="K, for each sampled pair")
     sample_share: float = Field(0.2, gt=0, le=1, description="ζ, the pairs that a pass draws")
     count_scale: float = Field(10, ge=0, le=30, description="ε, in the count weights")
-    passes: int = Field(100, ge=1, description="At most; it stops when held-out visits say so")
+    passes: int = Field(100, ge=1, description="The most epochs; training stops early")
 
     search_space: ClassVar[SearchSpace] = {
         "learning_rate": Range(3e-4, 1e-2, log=True),
@@ -37,11 +37,10 @@ class GeoIESettings(SharedSettings):
     decay: Variant = Field("pl", description="The form of f; 'none' drops geography")
     taste: bool = Field(False, description="Whether scores include t · z")
     learning_rate: float = Field(0.35, gt=0, description="Of row-wise Adagrad")
-    negatives: int = Field(192, ge=4, le=4096, description="For each block")
-    passes: int | None = Field(None, ge=1, description="Settled on held-out visits if not given")
-    penalty: float | None = Field(None, ge=0, description="Settled on held-out visits if not given")
-
-    check: bool = Field(True, description="Whether to hold visits out and settle anything at all")
+    negatives: int = Field(192, ge=4, le=4096, description="Shared by one user's targets")
+    passes: int | None = Field(None, ge=1, description="Epochs; by early stopping if not given")
+    penalty: float | None = Field(None, ge=0, description="L2; tuned while training if not given")
+    check: bool = Field(True, description="Whether to hold out validation visits and tune on them")
     trace: bool = Field(False, description="Record held-out nDCG after each pass, in `facts`")
 
     search_space: ClassVar[SearchSpace] = {

@@ -1,40 +1,43 @@
-"""Folding an update into a trained GeoIE.
+"""Carrying a trained GeoIE over to the users and POIs of an updated world.
 
-The vectors are not trained further: on validation visits, a few more steps undid the averaging and
-lost more than they learned. Fresh histories and popularity keep nearly all of a refit's accuracy.
+The vectors are not trained further. On validation visits, a few more steps undid the averaging and
+lost more than they gained, while fresh histories and popularity kept most of a refit's accuracy.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
-from geoie.geo.simd_distance import to_split_points
 from geoie.geo.tree import SpatialTree
-from geoie.models.geoie.cold_start import guess_vectors
-from geoie.models.geoie.fitted import Fitted
-from geoie.models.geoie.parameters import Parameters
+from geoie.models.geoie.cold_start import impute_vectors
+from geoie.models.geoie.fitted import FittedGeoIE
+from geoie.models.geoie.parameters import Parameters, popularity_bias
 from geoie.recommending.updating import Change
 from geoie.runtime.simd import aligned_zeros
 
 
-def renumbered(fitted: Fitted, change: Change) -> Fitted:
-    """For the new users and POIs. Nothing is left of a forgotten user's taste."""
-    old, world = fitted.parameters, change.world
-    spots = to_split_points(world.catalogue.points)
+def updated(fitted: FittedGeoIE, change: Change, popularity: bool = True) -> FittedGeoIE:
+    """Renumber the vectors, impute those of new POIs and drop the taste of forgotten users.
+
+    `popularity` says whether the model has a popularity bias, which is then computed afresh.
+    """
+    old, world, catalogue = fitted.parameters, change.world, change.world.catalogue
     model = Parameters(
-        _take(old.influence, change.old_pois),
-        _take(old.targets, change.old_pois),
-        _take(old.taste, change.old_users[: None if old.preference.size else 0]),
-        _take(old.popularity[:, None], change.old_pois).ravel(),
-        spots,
+        _take_rows(old.influence, change.old_pois),
+        _take_rows(old.targets, change.old_pois),
+        _take_rows(old.taste, change.old_users[: None if old.preference.size else 0]),
+        popularity_bias(world.visitors * popularity),
+        catalogue.split_points,
         old.curve,
     )
-    guess_vectors(model, world.catalogue, change.old_pois >= 0, change.old_pois < 0)
-    tree = (
-        fitted.tree if np.array_equal(spots, old.spots) else SpatialTree.of(world.catalogue.points)
-    )
-    return Fitted(model, fitted.decay, fitted.emphasis, tree)
+    impute_vectors(model, catalogue, change.old_pois >= 0, change.old_pois < 0)
+    moved = not np.array_equal(catalogue.split_points, old.split_points)
+    tree = SpatialTree.of(catalogue.points) if moved else fitted.tree
+    return replace(fitted, parameters=model, tree=tree)
 
 
-def _take(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _take_rows(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return `table[rows]`, with zeros where a row number is negative."""
     taken = aligned_zeros(len(rows), table.shape[1])
     if len(table):
         np.take(table, rows, axis=0, out=taken, mode="clip")

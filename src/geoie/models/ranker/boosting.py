@@ -1,35 +1,35 @@
-"""Growing the trees, and checking that they help."""
+"""Training the trees with LightGBM, and measuring whether they help."""
 
 import numpy as np
 
-from geoie.models.ranker.candidates import second_stage
 from geoie.models.ranker.examples import Examples
-from geoie.models.ranker.features import FEATURES, GEOIE, GEOIE_LEAD
+from geoie.models.ranker.feature_names import FEATURES, GEOIE_MARGIN, GEOIE_SCORE
 from geoie.models.ranker.forest import Forest
+from geoie.models.ranker.scorer import final_scores
 from geoie.models.ranker.settings import GEOIE_SHARE, RankerSettings
 from geoie.runtime.threads import thread_count
 
 DEPTH = 6
 
 
-def grow(examples: Examples, settings: RankerSettings, seed: int) -> Forest:
-    """Trees that correct GeoIE's score, under a softmax over each list."""
+def train_forest(examples: Examples, settings: RankerSettings, seed: int) -> Forest:
+    """Train trees that correct GeoIE's score, under a softmax loss over each list."""
     import lightgbm
 
     starts = np.cumsum(examples.sizes) - examples.sizes
-    hits = np.add.reduceat(examples.hit, starts, dtype=np.float64)
-    # Between a weight for each hit and one for each person.
-    weights = np.repeat(hits**-0.5, examples.sizes)
-    wanted = weights * examples.hit
+    positives = np.add.reduceat(examples.labels, starts, dtype=np.float64)
+    # A list weighs the root of its positives: between one vote a visit and one vote a person.
+    observed = np.repeat(positives**-0.5, examples.sizes) * examples.labels
 
-    def slopes(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+    def gradients_and_hessians(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
         odds = np.exp(np.clip(scores, -50, 50))
-        expected = odds * np.repeat(hits**0.5 / np.add.reduceat(odds, starts), examples.sizes)
-        return expected - wanted, expected
+        expected = odds * np.repeat(positives**0.5 / np.add.reduceat(odds, starts), examples.sizes)
+        return expected - observed, expected
 
-    columns = np.delete(np.arange(len(FEATURES)), GEOIE)
+    # The raw score's level differs between a fold's GeoIE and the final one. Its margin does not.
+    columns = np.delete(np.arange(len(FEATURES)), GEOIE_SCORE)
     parameters = {
-        "objective": slopes,
+        "objective": gradients_and_hessians,
         "learning_rate": settings.tree_rate,
         "num_leaves": settings.leaves,
         "max_depth": DEPTH,
@@ -45,22 +45,22 @@ def grow(examples: Examples, settings: RankerSettings, seed: int) -> Forest:
         "seed": seed % 2**31,
         "verbose": -1,
     }
-    start = GEOIE_SHARE * examples.features[:, GEOIE_LEAD]
-    data = lightgbm.Dataset(examples.features[:, columns], examples.hit, init_score=start)
-    trees = settings.trees or int(np.clip(np.sqrt(hits.sum()), 30, 200))
+    initial = GEOIE_SHARE * examples.features[:, GEOIE_MARGIN]
+    data = lightgbm.Dataset(examples.features[:, columns], examples.labels, init_score=initial)
+    trees = settings.trees or int(np.clip(np.sqrt(positives.sum()), 30, 200))
     return Forest.of(lightgbm.train(parameters, data, trees), DEPTH, columns)
 
 
-def gain(forest: Forest, examples: Examples) -> float:
-    """How many times higher the hidden POIs rank than under GeoIE, as a geometric mean.
+def rank_gain(forest: Forest, examples: Examples) -> float:
+    """Return how many times higher the positives rank than under GeoIE, as a geometric mean.
 
-    On a few hundred people this is far steadier than nDCG, which a few first places decide.
+    On a few hundred people this is far less noisy than nDCG, which a few first places decide.
     """
     lists = np.repeat(np.arange(len(examples.sizes)), examples.sizes)
     ranks = 1 + np.arange(len(lists)) - (np.cumsum(examples.sizes) - examples.sizes)[lists]
 
-    def depth(scores: np.ndarray) -> float:
-        return np.log(2 + ranks[examples.hit[np.lexsort((-scores, lists))]]).mean()
+    def mean_log_rank(scores: np.ndarray) -> float:
+        return np.log(2 + ranks[examples.labels[np.lexsort((-scores, lists))]]).mean()
 
-    ours, plain = second_stage(forest, examples.features), examples.features[:, GEOIE]
-    return float(np.exp(depth(plain) - depth(ours)))
+    with_trees, without = final_scores(forest, examples.features), examples.features[:, GEOIE_SCORE]
+    return float(np.exp(mean_log_rank(without) - mean_log_rank(with_trees)))

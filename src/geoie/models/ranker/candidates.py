@@ -1,74 +1,76 @@
-"""The first stage: GeoIE and the neighbours propose POIs, and each gets its features."""
+"""The ranker's first stage: retrieving a shortlist of candidates and computing their features."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from geoie.core.filters import PoiFilter
+from geoie.core.request import Request
 from geoie.core.top_k import TopK
-from geoie.data.histories import Histories
-from geoie.models.geoie.fitted import Fitted
-from geoie.models.ranker.features import FEATURES, GEOIE, GEOIE_LEAD, TABLE_ROWS, describe
-from geoie.models.ranker.forest import Forest
-from geoie.models.ranker.neighbours import ANCHORS, Neighbours
-from geoie.models.ranker.settings import GEOIE_SHARE
+from geoie.models.geoie.scorer import GeoIEScorer
+from geoie.models.ranker.feature_names import FEATURE_ROW, FEATURES, GEOIE_MARGIN, GEOIE_SCORE
+from geoie.models.ranker.features import compute_features
+from geoie.models.ranker.neighbours import Neighbours
 from geoie.models.ranker.visitor_index import VisitorIndex
-from geoie.runtime.simd import aligned_zeros
 from geoie.runtime.threads import BufferPool
 
 FROM_GEOIE, FROM_NEIGHBOURS = 60, 40
 PEOPLE_AT_ONCE = 64
-# GeoIE's scores are measured from the mean of a person's best few, without filters.
-LEADERS = 10
+# The feature `geoie_margin` is measured from the mean of this many of a person's best scores.
+MARGIN_POIS = 10
 
 
 class Candidates(NamedTuple):
-    pois: np.ndarray  # a row a person, with NO_POI in the gaps
-    features: np.ndarray  # by person, candidate and feature
+    pois: np.ndarray  # (people, candidates), with NO_POI in any gaps
+    features: np.ndarray  # (people, candidates, features)
 
 
-def second_stage(forest: Forest, features: np.ndarray) -> np.ndarray:
-    """On GeoIE's scale, so that an explanation can show it as a correction."""
-    return features[..., GEOIE] + forest.predict(features) / np.float32(GEOIE_SHARE)
+class CandidateGenerator:
+    def __init__(self, first_stage: GeoIEScorer, index: VisitorIndex) -> None:
+        self.first_stage, self.index, self.world = first_stage, index, first_stage.world
+        sizes = len(self.world.users), len(self.world.catalogue)
+        self._pool = BufferPool(partial(Neighbours.allocate, *sizes))
 
+    def shortlist(self, request: Request, by_geoie: TopK) -> Candidates:
+        """Return GeoIE's best POIs for the request, plus POIs that similar users have visited."""
+        given = TopK(by_geoie.pois[:, :FROM_GEOIE], by_geoie.scores[:, :FROM_GEOIE])
+        unfiltered = request.poi_filter is self.world.default_filter
+        return self._with_features(request, given, FROM_NEIGHBOURS, given if unfiltered else None)
 
-class FirstStage:
-    def __init__(
-        self, fitted: Fitted, crowd: VisitorIndex, others: Histories, unfiltered: PoiFilter
-    ) -> None:
-        self.fitted, self.crowd, self.others, self.unfiltered = fitted, crowd, others, unfiltered
-        self._circles = BufferPool(lambda: Neighbours.sized(others.size, len(crowd.traits)))
+    def features_of(self, request: Request, pois: np.ndarray) -> np.ndarray:
+        """Return the features of the same POIs for everybody in the request."""
+        scores = self.first_stage.score(request, pois)
+        given = TopK(np.broadcast_to(pois, scores.shape), scores)
+        return self._with_features(request, given, 0, None).features
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FirstStage, (self.fitted, self.crowd, self.others, self.unfiltered)
-
-    def propose(self, histories: Histories, k: int, poi_filter: PoiFilter) -> Candidates:
-        """At least k a person, if the sieve admits as many."""
-        top = self.fitted.top(histories, max(FROM_GEOIE, k), poi_filter)
-        best = top if poi_filter is self.unfiltered else None
-        return self.describe(histories, top, FROM_NEIGHBOURS, poi_filter, best)
-
-    def describe(
-        self,
-        histories: Histories,
-        given: TopK,
-        more: int,
-        poi_filter: PoiFilter,
-        best: TopK | None = None,
+    def _with_features(
+        self, request: Request, given: TopK, extra: int, unfiltered_best: TopK | None
     ) -> Candidates:
-        """The `given` POIs with their GeoIE scores, and `more` from the neighbours."""
-        fitted, count = self.fitted, given.pois.shape[1]
-        pois = np.empty((histories.size, count + more), np.int32)
+        """Add `extra` candidates from similar users to the `given` ones, and describe them all."""
+        geoie, histories = self.first_stage.variant_for(request), request.histories
+        count = given.pois.shape[1]
+        pois = np.empty((histories.size, count + extra), np.int32)
         pois[:, :count] = given.pois
         features = np.zeros((*pois.shape, len(FEATURES)), np.float32)
-        model, index, weights = fitted.parameters, fitted.searcher.index, fitted.weights(histories)
-        people, circle = (self.crowd, self.others, histories, weights), self._circles.take()
-        table = aligned_zeros(TABLE_ROWS, ANCHORS)
-        describe(model, index, *people, poi_filter, circle, table, count, pois, features)
-        self._circles.release(circle)
-        features[:, :count, GEOIE] = np.nan_to_num(given.scores, neginf=0)
-        features[:, count:, GEOIE] = fitted.score(histories, np.maximum(pois[:, count:], 0))
-        best = best or fitted.top(histories, LEADERS, self.unfiltered)
-        level = np.nan_to_num(best.scores[:, :LEADERS], neginf=0).mean(axis=1, keepdims=True)
-        features[:, :, GEOIE_LEAD] = features[:, :, GEOIE] - level
+        neighbours = self._pool.acquire()
+        compute_features(
+            geoie.parameters,
+            geoie.searcher.index.source_norms,
+            self.index,
+            self.world.histories,
+            histories,
+            geoie.weights(histories),
+            request.poi_filter,
+            neighbours,
+            count,
+            pois,
+            features,
+            features.view(FEATURE_ROW)[..., 0],
+        )
+        self._pool.release(neighbours)
+        features[:, :count, GEOIE_SCORE] = np.where(given.pois < 0, 0, given.scores)
+        features[:, count:, GEOIE_SCORE] = geoie.score(histories, np.maximum(pois[:, count:], 0))
+        best = unfiltered_best or geoie.top_k(histories, MARGIN_POIS, self.world.default_filter)
+        level = np.where(best.pois < 0, 0, best.scores)[:, :MARGIN_POIS].mean(axis=1, keepdims=True)
+        features[:, :, GEOIE_MARGIN] = features[:, :, GEOIE_SCORE] - level
         return Candidates(pois, features)

@@ -1,311 +1,253 @@
-"""What the second stage knows of a person and a candidate, in training and in serving alike.
+"""Computing the ranker's features, in training and in serving alike.
 
-No feature depends on the other candidates, so a POI has one score whatever the filters.
+`feature_names.py` says what each one means. No feature depends on the other candidates, so a POI
+has the same score under any filter. Each `out` below is one candidate's `FEATURE_ROW` record.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from geoie.core.filters import PoiFilter
 from geoie.core.top_k import NO_POI
 from geoie.data.histories import Histories
-from geoie.geo.simd_distance import distances
-from geoie.models.geoie.kernels import WEIGHT, dot
 from geoie.models.geoie.parameters import Parameters
-from geoie.models.geoie.retrieval.bounds import Index
+from geoie.models.ranker.anchors import Anchors, choose_anchors, compare_with_anchors
+from geoie.models.ranker.feature_names import FEATURES, POI_STATISTICS
 from geoie.models.ranker.neighbours import (
-    ANCHORS,
-    KINDS,
-    LIKENESSES,
-    MARKED,
+    COUNTED_ANCHORS,
     Neighbours,
-    choose_anchors,
-    meet,
-    part,
-    propose,
+    find_neighbours,
+    propose_candidates,
+    reset_neighbours,
+    sum_over_visitors,
 )
-from geoie.models.ranker.visitor_index import DAY, TRAITS, VisitorIndex
-from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine
-from geoie.runtime.simd import (
-    WIDTH,
-    broadcast,
-    fma,
-    load,
-    log2,
-    masked,
-    maximum,
-    reduce_max,
-    reduce_sum,
-    splat,
-    sqrt,
-    store,
-)
+from geoie.models.ranker.visitor_index import DAY, VISITORS, VisitorIndex
+from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine, vectorized
 
-DENSITY_KM = (0.05, 0.3, 1.0, 5.0, 30.0)
-GROUPS = {
-    "geoie": ("geoie", "geoie_lead"),
-    "person": ("length", "mean_repeats", "mean_visitors", "idle_days", "span_days", "log_after"),
-    "traits": TRAITS,
-    "crowd": (*LIKENESSES, "closest", "cosine_2_each", "rare_2_each"),
-    "pairs": ("pair_cosine", "pair_cosine_2", "pair_best", "pair_follow", "pair_lead", "pair_near"),
-    "time": ("soon_after", "after", "just_before", "before", "like_after", "with_after", "sequel"),
-    "place": (
-        *(f"density_{km}" for km in DENSITY_KM),
-        *("nearest", "from_main", "mean_log_km", "denser_1km", "denser_20km", "same_category"),
-        "category_lift",
-    ),
-    "vectors": ("affinity", "angle", "angle_4", "angle_best", "angle_near"),
-}
-FEATURES = tuple(name for names in GROUPS.values() for name in names)
-GEOIE, GEOIE_LEAD = range(2)
-PERSON, TRAIT, CROWD, PAIRS, TIME, PLACE, VECTORS = (
-    FEATURES.index(names[0]) for names in list(GROUPS.values())[1:]
-)
-_VISITORS, _WITHIN_1, _WITHIN_20, _REST, _CATEGORY, _OPENED, _LAST_SEEN = map(
-    TRAITS.index,
-    (
-        *("visitors", "draws_within_1km", "draws_within_20km", "susceptibility_rest"),
-        *("category_share", "opened", "last_seen"),
-    ),
-)
-# The rows of `table`, scratch memory with a column an anchor.
-_KM, _SHARED, _POPULAR, _AFFINITY, _ANGLE, _SUMS, _ACTIVITY, _PERSON, TABLE_ROWS = range(9)
+_FIRST_STATISTIC = FEATURES.index(next(iter(POI_STATISTICS)))
+f32 = np.float32  # a bare literal would turn a float32 loop into a float64 one
+
+
+class _Person(NamedTuple):
+    """What is computed once for each person. Days count from the end of the log."""
+
+    user: int
+    history_length: int
+    mean_log_repeats: float
+    mean_log_visitors: float
+    today: np.float32
+    span_days: float
+    later_activity: int
+    # How busy the whole log is in the four windows around `today`.
+    days_after: np.float32
+    month_after: np.float32
+    days_before: np.float32
+    month_before: np.float32
 
 
 @no_alloc_kernel
-def describe(
+def compute_features(
     model: Parameters,
-    index: Index,
-    crowd: VisitorIndex,
-    others: Histories,
+    source_norms: np.ndarray,
+    index: VisitorIndex,
+    all_histories: Histories,
     histories: Histories,
     weights: np.ndarray,
     poi_filter: PoiFilter,
-    circle: Neighbours,
-    table: np.ndarray,
+    neighbours: Neighbours,
     given: int,
     candidates: np.ndarray,
-    features: np.ndarray,
+    values: np.ndarray,
+    records: np.ndarray,
 ) -> None:
-    """Add proposals after the `given` candidates of each row, and fill all but GeoIE's features."""
-    activity, person = table[_ACTIVITY], table[_PERSON, : TRAIT - PERSON]
-    for row in range(len(candidates)):
+    """Complete each person's candidates, and compute all of their features but GeoIE's two.
+
+    `candidates` is (people, n). Its first `given` columns are set, and neighbours fill the rest.
+    `values` is (people, n, features), and `records` is the same memory as (people, n) records.
+    """
+    anchors = neighbours.anchors
+    for row, pois in enumerate(candidates):
         visited = histories.pois[histories.starts[row] : histories.starts[row + 1]]
-        anchors = choose_anchors(histories, weights, row, model.spots, circle)
-        used = meet(crowd, others, histories, row, anchors, circle)
-        own = candidates[row]
-        if given < len(own):
-            propose(others, visited, poi_filter, used, circle, own[:given], own[given:])
-        today = _of_person(crowd, histories, row, person, activity)
-        for place in range(ANCHORS):
-            known = place < anchors
-            table[_POPULAR, place] = crowd.traits[circle.anchors[place], _VISITORS] if known else 1
-            table[_AFFINITY, place] = table[_ANGLE, place] = 0
-        for place, poi in enumerate(own):
+        count = choose_anchors(
+            model, source_norms, index, poi_filter.category_codes, histories, weights, row, anchors
+        )
+        found = find_neighbours(index, all_histories, histories, row, count, neighbours)
+        if given < len(pois):
+            propose_candidates(all_histories, visited, poi_filter, found, neighbours, pois, given)
+        person = _describe_person(index, histories, row)
+        for column, poi in enumerate(pois):
             if poi == NO_POI:
                 continue
-            out = features[row, place]
-            for column in range(len(person)):
-                out[PERSON + column] = person[column]
-            for column in range(len(TRAITS)):
-                out[TRAIT + column] = crowd.traits[poi, column]
-            out[TRAIT + _OPENED] -= today
-            out[TRAIT + _LAST_SEEN] -= today
-            _of_place(model, poi_filter.category_codes, circle, anchors, poi, table, out)
-            _of_vectors(model, index, circle, anchors, poi, table, out)
-            _of_crowd(crowd, circle, poi, table, out)
-            _of_pairs(circle, anchors, table, out)
-            if crowd.epoch[0] != 0:
-                _of_time(crowd, circle, histories.users[row], poi, today, activity, out)
-        part(crowd, anchors, used, circle)
+            for statistic, value in enumerate(index.statistics[poi]):
+                values[row, column, _FIRST_STATISTIC + statistic] = value
+            out = records[row, column]
+            padded_count = compare_with_anchors(model, anchors, count, poi)
+            max_cosine, scale = sum_over_visitors(index, neighbours, poi)
+            _person_features(person, out)
+            _distance_features(anchors, padded_count, poi_filter.category_codes[poi], out)
+            _vector_features(anchors, padded_count, out)
+            _neighbour_features(neighbours.visitor_shares[0], max_cosine, out)
+            _item_features(anchors, min(padded_count, COUNTED_ANCHORS), out)
+            if index.end_time[0] != 0:
+                _time_features(index, neighbours, person, poi, scale, out)
+        reset_neighbours(index, count, found, neighbours)
 
 
 @inline
-def _closeness(gap: np.float32) -> tuple[np.float32, np.float32]:
-    """Of two days: within about three days, and within about a month."""
-    square = gap * gap
-    return np.float32(9) / (square + np.float32(9)), np.float32(900) / (square + np.float32(900))
+def _time_kernels(days: np.float32) -> tuple[np.float32, np.float32]:
+    """Return two weights for a gap in days: one that fades over 3 days, and one over 30."""
+    square = days * days
+    return f32(9) / (square + f32(9)), f32(900) / (square + f32(900))
 
 
 @subroutine
-def _of_person(
-    crowd: VisitorIndex, histories: Histories, row: int, person: np.ndarray, activity: np.ndarray
-) -> np.float32:
-    """Returns the day of their last visit. `activity` is how busy the log is around that day."""
+def _describe_person(index: VisitorIndex, histories: Histories, row: int) -> _Person:
     start, end = histories.starts[row], histories.starts[row + 1]
-    first, last, repeats, visitors = (
-        histories.first_times[start],
-        histories.last_times[start],
-        0.0,
-        0.0,
-    )
+    first, last = histories.first_times[start], histories.last_times[start]
+    repeats = visitors = 0.0
     for entry in range(start, end):
-        first, last = (
-            min(first, histories.first_times[entry]),
-            max(last, histories.last_times[entry]),
-        )
+        first = min(first, histories.first_times[entry])
+        last = max(last, histories.last_times[entry])
         repeats += np.log(max(histories.counts[entry], 1))
-        visitors += np.log1p(crowd.traits[histories.pois[entry], _VISITORS])
-    today = np.float32(min(last - crowd.epoch[0], 0) / DAY)
-    person[0], person[1], person[2] = end - start, repeats / (end - start), visitors / (end - start)
-    person[3], person[4], person[5] = -today, (last - first) / DAY, 0
-    activity[0] = activity[1] = activity[2] = activity[3] = 0.5
-    for day in crowd.activity:
-        close, loose = _closeness(day - today)
-        side = 0 if day > today else 2
-        activity[side] += close
-        activity[side + 1] += loose
-        person[5] += day > today
-    return today
-
-
-@subroutine
-def _of_place(
-    model: Parameters,
-    categories: np.ndarray,
-    circle: Neighbours,
-    anchors: int,
-    poi: int,
-    table: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    closest, logs = splat(-np.inf), splat(0.0)
-    for start in range(0, anchors, WIDTH):
-        km = distances(circle.line, start, model.spots, poi)
-        store(table, _KM * ANCHORS + start, km)
-        closest = maximum(closest, 0.0 - km)
-        logs = fma(log2(km + 0.05), load(circle.line, WEIGHT * ANCHORS + start), logs)
-    for column, radius in enumerate(DENSITY_KM):
-        density = splat(0.0)
-        for start in range(0, anchors, WIDTH):
-            km = load(table, _KM * ANCHORS + start) * (1 / radius)
-            density = density + load(circle.line, WEIGHT * ANCHORS + start) / fma(km, km, 1.0)
-        out[PLACE + column] = reduce_sum(density)
-    alike = np.float32(0)
-    if categories[poi]:
-        for place in range(anchors):
-            alike += circle.line[WEIGHT, place] * (
-                categories[circle.anchors[place]] == categories[poi]
-            )
-    out[PLACE + 5], out[PLACE + 6], out[PLACE + 7] = (
-        -reduce_max(closest),
-        table[_KM, 0],
-        reduce_sum(logs),
+        visitors += np.log1p(index.statistics[histories.pois[entry], VISITORS])
+    today, later = f32(min(last - index.end_time[0], 0) / DAY), 0
+    days_after = month_after = days_before = month_before = f32(0.5)
+    for day in index.day_quantiles:
+        days, month = _time_kernels(day - today)
+        if day > today:
+            days_after, month_after, later = days_after + days, month_after + month, later + 1
+        else:
+            days_before, month_before = days_before + days, month_before + month
+    length = end - start
+    return _Person(
+        histories.users[row],
+        length,
+        repeats / length,
+        visitors / length,
+        today,
+        (last - first) / DAY,
+        later,
+        days_after,
+        month_after,
+        days_before,
+        month_before,
     )
-    out[PLACE + 8] = out[PLACE + 2] / (out[TRAIT + _WITHIN_1] + 1e-6)
-    out[PLACE + 9] = out[PLACE + 4] / (out[TRAIT + _WITHIN_20] + 1e-6)
-    out[PLACE + 10], out[PLACE + 11] = alike, alike / (out[TRAIT + _CATEGORY] + 1e-6)
+
+
+@inline
+def _person_features(person: _Person, out: Any) -> None:
+    out.history_length = person.history_length
+    out.mean_log_repeats = person.mean_log_repeats
+    out.mean_log_visitors = person.mean_log_visitors
+    out.idle_days = -person.today
+    out.span_days = person.span_days
+    out.later_activity = person.later_activity
+    out.first_arrival -= person.today
+    out.last_arrival -= person.today
+
+
+@vectorized
+def _density(anchors: Anchors, count: int, radius_km: float) -> np.float32:
+    """Return the weight of the anchors within about this radius, with a soft edge."""
+    density, per_km = f32(0), f32(1 / radius_km)
+    for i in range(count):
+        relative = anchors.km[i] * per_km
+        density += anchors.weights[i] / (relative * relative + f32(1))
+    return density
+
+
+@vectorized
+def _distance_features(anchors: Anchors, count: int, category: int, out: Any) -> None:
+    nearest, mean_log, same_category = anchors.km[0], f32(0), f32(0)
+    for i in range(count):
+        nearest = min(nearest, anchors.km[i])
+        mean_log += anchors.weights[i] * anchors.log_km[i]
+        same_category += anchors.weights[i] * f32(anchors.categories[i] == category)
+    out.nearest_km, out.main_poi_km, out.mean_log_km = nearest, anchors.km[0], mean_log
+    out.density_50m = _density(anchors, count, 0.05)
+    out.density_300m = _density(anchors, count, 0.3)
+    out.density_1km = _density(anchors, count, 1.0)
+    out.density_5km = _density(anchors, count, 5.0)
+    out.density_30km = _density(anchors, count, 30.0)
+    out.density_lift_1km = out.density_1km / (out.visitor_density_1km + 1e-6)
+    out.density_lift_20km = out.density_30km / (out.visitor_density_20km + 1e-6)
+    out.same_category = same_category if category else f32(0)
+    out.category_lift = out.same_category / (out.category_share + 1e-6)
+
+
+@vectorized
+def _vector_features(anchors: Anchors, count: int, out: Any) -> None:
+    """GeoIE takes a mean over the history. These also say whether a few visits match very well."""
+    affinity = mean = mean_4 = highest = near = f32(0)
+    norm = out.susceptibility_rest
+    for i in range(count):
+        weight = anchors.weights[i]
+        cosine = anchors.affinities[i] / (anchors.norms[i] * norm + f32(1e-6))
+        square = max(cosine, f32(0)) * max(cosine, f32(0))
+        affinity += weight * anchors.affinities[i]
+        mean += weight * cosine
+        mean_4 += weight * square * square
+        highest = max(highest, cosine)
+        near += weight * square / (anchors.km[i] + f32(0.5))
+    out.affinity, out.vector_cosine, out.vector_cosine_4 = affinity, mean, mean_4
+    out.vector_cosine_max, out.vector_cosine_near = highest, near
+
+
+@inline
+def _neighbour_features(shares: Any, max_cosine: float, out: Any) -> None:
+    """Copy the user-based similarities from `shares`, a `SIMILARITY_ROW` record."""
+    out.cosine, out.cosine_2, out.cosine_4 = shares.cosine, shares.cosine_2, shares.cosine_4
+    out.idf_cosine_2, out.idf_cosine_4 = shares.idf_cosine_2, shares.idf_cosine_4
+    out.random_walk, out.weighted_cosine_2 = shares.random_walk, shares.weighted_cosine_2
+    out.containment_2, out.any_overlap = shares.containment_2, shares.any_overlap
+    out.same_day, out.same_month = shares.same_day, shares.same_month
+    out.max_cosine = max_cosine
+    out.cosine_2_per_visitor = out.cosine_2 / (out.visitors + 3)
+    out.idf_cosine_2_per_visitor = out.idf_cosine_2 / np.sqrt(out.visitors + 3)
+
+
+@vectorized
+def _item_features(anchors: Anchors, count: int, out: Any) -> None:
+    """Compute item-based similarities, from the visitors that the POI shares with each anchor."""
+    visitors = out.visitors + f32(3)
+    mean = mean_3 = highest = forward_max = shared_max = near = f32(0)
+    for i in range(count):
+        weight, shared = anchors.weights[i], anchors.shared_visitors[i]
+        anchor_visitors = anchors.visitors[i] + f32(3)
+        cosine, forward = shared / np.sqrt(anchor_visitors * visitors), shared / anchor_visitors
+        mean += weight * cosine
+        mean_3 += weight * cosine * cosine * cosine
+        highest, forward_max = max(highest, cosine), max(forward_max, forward)
+        shared_max = max(shared_max, shared)
+        near += weight * forward / np.sqrt(anchors.km[i] + f32(0.1))
+    out.item_cosine, out.item_cosine_3, out.item_cosine_max = mean, mean_3, highest
+    out.item_forward_max, out.item_backward_max = forward_max, shared_max / visitors
+    out.item_forward_near = near
 
 
 @subroutine
-def _of_vectors(
-    model: Parameters,
-    index: Index,
-    circle: Neighbours,
-    anchors: int,
-    poi: int,
-    table: np.ndarray,
-    out: np.ndarray,
+def _time_features(
+    index: VisitorIndex, neighbours: Neighbours, person: _Person, poi: int, scale: float, out: Any
 ) -> None:
-    """GeoIE takes a mean over the history. These say whether a few visits match very well."""
-    for place in range(anchors):
-        source = circle.anchors[place]
-        product = dot(model.influence, source, model.targets, poi, model.influence.shape[1])
-        product -= model.influence[source, 0] * model.targets[poi, 0]
-        table[_AFFINITY, place] = product
-        table[_ANGLE, place] = product / (
-            index.source_sizes[source, 1] * out[TRAIT + _REST] + np.float32(1e-6)
-        )
-    affinity = mean = sharp = best = near = splat(0.0)
-    for start in range(0, anchors, WIDTH):
-        weight, angle = (
-            load(circle.line, WEIGHT * ANCHORS + start),
-            load(table, _ANGLE * ANCHORS + start),
-        )
-        affinity = fma(load(table, _AFFINITY * ANCHORS + start), weight, affinity)
-        mean, best = fma(angle, weight, mean), maximum(best, angle)
-        square = maximum(angle, 0.0) * maximum(angle, 0.0)
-        sharp = fma(square * square, weight, sharp)
-        near = near + square * weight / (load(table, _KM * ANCHORS + start) + 0.5)
-    out[VECTORS], out[VECTORS + 1], out[VECTORS + 2] = (
-        reduce_sum(affinity),
-        reduce_sum(mean),
-        reduce_sum(sharp),
-    )
-    out[VECTORS + 3], out[VECTORS + 4] = reduce_max(best), reduce_sum(near)
+    """Describe who first came to the POI around the time of the person's last visit.
 
-
-@subroutine
-def _of_crowd(
-    crowd: VisitorIndex, circle: Neighbours, poi: int, table: np.ndarray, out: np.ndarray
-) -> None:
-    """How like the person this POI's visitors are. Also counts those it shares with each anchor."""
-    sums = best = first = second = third = fourth = splat(0.0)
-    one = splat(1.0)
-    for user in crowd.users[crowd.starts[poi] : crowd.starts[poi + 1]]:
-        slot = circle.slots[user]
-        alike, mask = load(circle.likeness, slot * WIDTH), circle.masks[slot]
-        sums, best = sums + alike, maximum(best, broadcast(circle.likeness, slot * WIDTH))
-        first, second = first + masked(mask, one), second + masked(mask >> 16, one)
-        third, fourth = third + masked(mask >> 32, one), fourth + masked(mask >> 48, one)
-    visitors = out[TRAIT + _VISITORS]
-    scale = visitors / max(crowd.starts[poi + 1] - crowd.starts[poi], 1)
-    store(table, _SHARED * ANCHORS, first * scale)
-    store(table, _SHARED * ANCHORS + WIDTH, second * scale)
-    store(table, _SHARED * ANCHORS + 2 * WIDTH, third * scale)
-    store(table, _SHARED * ANCHORS + 3 * WIDTH, fourth * scale)
-    store(table, _SUMS * ANCHORS, sums * scale / (load(circle.totals, 0) + 1e-12))
-    for kind in range(KINDS):
-        out[CROWD + kind] = table[_SUMS, kind]
-    out[CROWD + KINDS] = reduce_max(best)
-    out[CROWD + KINDS + 1] = out[CROWD + 1] / (visitors + 3)
-    out[CROWD + KINDS + 2] = out[CROWD + 3] / np.sqrt(visitors + 3)
-
-
-@subroutine
-def _of_pairs(circle: Neighbours, anchors: int, table: np.ndarray, out: np.ndarray) -> None:
-    visitors = out[TRAIT + _VISITORS] + 3
-    mean = sharp = best = follow = lead = near = splat(0.0)
-    for start in range(0, min(anchors, MARKED), WIDTH):
-        weight, shared = (
-            load(circle.line, WEIGHT * ANCHORS + start),
-            load(table, _SHARED * ANCHORS + start),
-        )
-        popular = load(table, _POPULAR * ANCHORS + start) + 3.0
-        cosine, chance = shared / sqrt(popular * visitors), shared / popular
-        mean, sharp = fma(cosine, weight, mean), fma(cosine * cosine * cosine, weight, sharp)
-        best, follow, lead = maximum(best, cosine), maximum(follow, chance), maximum(lead, shared)
-        near = near + chance * weight / sqrt(load(table, _KM * ANCHORS + start) + 0.1)
-    out[PAIRS], out[PAIRS + 1], out[PAIRS + 2] = (
-        reduce_sum(mean),
-        reduce_sum(sharp),
-        reduce_max(best),
-    )
-    out[PAIRS + 3], out[PAIRS + 4] = reduce_max(follow), reduce_max(lead) / visitors
-    out[PAIRS + 5] = reduce_sum(near)
-
-
-@subroutine
-def _of_time(
-    crowd: VisitorIndex,
-    circle: Neighbours,
-    person: int,
-    poi: int,
-    today: np.float32,
-    activity: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Who found this POI around the time of the person's last visit."""
-    soon = after = just = before = like = along = np.float32(0)
-    for at in range(crowd.starts[poi], crowd.starts[poi + 1]):
-        user, gap = crowd.users[at], crowd.days[at] - today
-        close, loose = _closeness(gap)
-        later, earlier = np.float32(gap > 0 and user != person), np.float32(gap <= 0)
-        soon, after = soon + close * later, after + loose * later
-        just, before = just + close * earlier, before + loose * earlier
-        like += circle.likeness[circle.slots[user], 3] * loose
-        along += circle.likeness[circle.slots[user], 8] * loose * later
-    scale = out[TRAIT + _VISITORS] / max(crowd.starts[poi + 1] - crowd.starts[poi], 1)
-    out[TIME], out[TIME + 1] = soon * scale / activity[0], after * scale / activity[1]
-    out[TIME + 2], out[TIME + 3] = just * scale / activity[2], before * scale / activity[3]
-    out[TIME + 4], out[TIME + 5] = like * scale / (circle.totals[3] + 1e-12), along * scale
-    out[TIME + 6] = circle.sequels[poi]
+    `scale` is the number of visitors that each one in the index's sample stands for.
+    """
+    days_after = month_after = days_before = month_before = similar = companions = f32(0)
+    for entry in range(index.starts[poi], index.starts[poi + 1]):
+        user, gap = index.users[entry], index.days[entry] - person.today
+        days, month = _time_kernels(gap)
+        later, earlier = f32(gap > 0 and user != person.user), f32(gap <= 0)
+        days_after, month_after = days_after + days * later, month_after + month * later
+        days_before, month_before = days_before + days * earlier, month_before + month * earlier
+        similarity = neighbours.similarities[neighbours.slots[user]]
+        similar += similarity.idf_cosine_2 * month
+        companions += similarity.same_day * month * later
+    out.arrivals_days_after = days_after * scale / person.days_after
+    out.arrivals_month_after = month_after * scale / person.month_after
+    out.arrivals_days_before = days_before * scale / person.days_before
+    out.arrivals_month_before = month_before * scale / person.month_before
+    out.similar_arrivals = similar * scale / (neighbours.totals[0].idf_cosine_2 + 1e-12)
+    out.companion_arrivals = companions * scale
+    out.next_discovery = neighbours.next_discoveries[poi]

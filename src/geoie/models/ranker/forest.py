@@ -4,18 +4,30 @@ A file of arrays outlives LightGBM's versions, is shared between workers, and le
 threads score without OpenMP or a slow import.
 """
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from geoie.errors import GeoIEError
 from geoie.runtime.compiling import kernel
+from geoie.storage import schema
+from geoie.storage.arrays import Arrays, pack_names, unpack_names
+from geoie.storage.schema import Array
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
 
+SCHEMA: schema.Schema = {
+    "features": Array("uint8", ("trees", "leaves"), indexes="names"),
+    "thresholds": Array("float32", ("trees", "leaves")),
+    "leaves": Array("float32", ("trees", "leaves")),
+}
+
+
 class Forest(NamedTuple):
-    """A row a tree, each filled out to the same depth. Node n has the children 2n and 2n + 1."""
+    """Complete binary trees, one to a row. Node 1 is the root; n has the children 2n, 2n + 1."""
 
     features: np.ndarray  # uint8
     thresholds: np.ndarray  # float32: larger values go right
@@ -23,35 +35,53 @@ class Forest(NamedTuple):
 
     @classmethod
     def of(cls, booster: "Booster", depth: int, columns: np.ndarray) -> Self:
-        """`columns` gives the place among all features of each one that the booster saw."""
+        """Convert a LightGBM model. Its feature number i becomes the column `columns[i]`."""
         trees = booster.dump_model()["tree_info"]
         shape = len(trees), 1 << depth
         features, thresholds = np.zeros(shape, np.uint8), np.full(shape, np.finfo(np.float32).max)
         leaves = np.zeros(shape, np.float32)
 
-        def place(tree: int, at: int, node: dict[str, Any]) -> None:
+        def add_node(tree: int, index: int, node: dict[str, Any]) -> None:
             if "leaf_value" in node:
-                leaves[tree, (at << depth + 1 - at.bit_length()) - shape[1]] = node["leaf_value"]
+                leaves[tree, (index << depth + 1 - index.bit_length()) - shape[1]] = node[
+                    "leaf_value"
+                ]
                 return
-            bar = np.float32(node["threshold"])
-            rounded_up = float(bar) > node["threshold"]
-            thresholds[tree, at] = np.nextafter(bar, np.float32(-np.inf)) if rounded_up else bar
-            features[tree, at] = columns[node["split_feature"]]
-            place(tree, 2 * at, node["left_child"])
-            place(tree, 2 * at + 1, node["right_child"])
+            threshold = np.float32(node["threshold"])
+            rounded_up = float(threshold) > node["threshold"]
+            thresholds[tree, index] = (
+                np.nextafter(threshold, np.float32(-np.inf)) if rounded_up else threshold
+            )
+            features[tree, index] = columns[node["split_feature"]]
+            add_node(tree, 2 * index, node["left_child"])
+            add_node(tree, 2 * index + 1, node["right_child"])
 
         for number, tree in enumerate(trees):
-            place(number, 1, tree["tree_structure"])
+            add_node(number, 1, tree["tree_structure"])
         return cls(features, thresholds, leaves)
 
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, names: Sequence[str]) -> Self:
+        """Load trees for rows whose columns are `names`, whatever their order was when saved."""
+        stored = unpack_names(arrays["feature_names"])
+        leaves = schema.check(arrays, SCHEMA, names=len(stored))["leaves"]
+        schema.require(leaves.bit_count() == 1, "the trees are not complete")
+        if unknown := set(stored) - set(names):
+            raise GeoIEError(f"The model uses the unknown feature {min(unknown)}. Upgrade geoie.")
+        columns = np.array([names.index(name) for name in stored], np.uint8)
+        return cls(columns[arrays["features"]], arrays["thresholds"], arrays["leaves"])
+
+    def to_arrays(self, names: Sequence[str]) -> Arrays:
+        return self._asdict() | {"feature_names": pack_names(names)}
+
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """Over the last axis."""
+        """Sum the trees' outputs for each row of features, which is the last axis."""
         return _predict(self, features.reshape(-1, features.shape[-1])).reshape(features.shape[:-1])
 
 
 @kernel
 def _predict(forest: Forest, rows: np.ndarray) -> np.ndarray:
-    """A tree a level at a time over many rows: no branches, and no row waits for its own loads."""
+    """Walk 64 rows down each tree together, so that there are no branches and loads overlap."""
     sums, nodes = np.zeros(len(rows), np.float32), np.empty(64, np.uint32)
     width = np.uint32(forest.leaves.shape[1])
     for first in range(0, len(rows), len(nodes)):

@@ -1,208 +1,209 @@
-"""The people who share POIs with one person, and the POIs that they propose.
+"""User-based collaborative filtering: the *neighbours* who share POIs with one person.
 
-Nothing is stored between POIs or between users: it is all found from the visits when asked.
+No similarities are stored between users or between POIs. They are found for each request.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from geoie.core.filters import PoiFilter, allows
 from geoie.core.top_k import NO_POI, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
-from geoie.models.geoie.kernels import LINE, WEIGHT, lay_out
-from geoie.models.ranker.visitor_index import DAY, MOST_VISITORS, VisitorIndex
+from geoie.models.ranker.anchors import MAX_ANCHORS, Anchors
+from geoie.models.ranker.feature_names import SIMILARITIES
+from geoie.models.ranker.visitor_index import DAY, MAX_VISITORS, VISITORS, VisitorIndex
 from geoie.runtime.compiling import subroutine
-from geoie.runtime.simd import WIDTH, aligned_zeros, load, splat, store
+from geoie.runtime.simd import WIDTH, aligned_zeros, load, masked, splat, store
 
-# The POIs of a history that count most. The first MARKED have a bit each in a neighbour's mask.
-ANCHORS, MARKED = 192, 64
-PROPOSERS, MOST_PROPOSALS_EACH = 48, 512
-LIKENESSES = (
-    "cosine",
-    "cosine_2",
-    "cosine_4",
-    "rare_2",
-    "rare_4",
-    "walk",
-    "emphasised_2",
-    "contained_2",
-    "together",
-    "same_season",
-    "anyone",
+# Shared visitors are counted for this many anchors, which have one bit each in a neighbour's mask.
+COUNTED_ANCHORS = 64
+# This many of the most similar neighbours propose candidates, from up to so many POIs each.
+PROPOSERS, MAX_PROPOSALS_EACH = 48, 512
+# The similarities of one neighbour fill one SIMD vector, so that they can be summed together.
+SIMILARITY_ROW = np.dtype(
+    {"names": list(SIMILARITIES), "formats": ["f4"] * len(SIMILARITIES), "itemsize": 4 * WIDTH}
 )
-RARE_2, TOGETHER = LIKENESSES.index("rare_2"), LIKENESSES.index("together")
-KINDS = len(LIKENESSES)
 
 
 class Neighbours(NamedTuple):
-    """One thread's memory of the person in hand. Slot 0 stands for all strangers."""
+    """One thread's buffers. Each neighbour gets a slot, and slot 0 stands for all other users."""
 
-    anchors: np.ndarray
-    anchor_entries: np.ndarray
-    line: np.ndarray
-    slots: np.ndarray  # by user
-    members: np.ndarray  # by slot
-    likeness: np.ndarray  # by slot: a lane for each of LIKENESSES
-    masks: np.ndarray  # by slot
-    totals: np.ndarray  # of `likeness`
-    votes: np.ndarray  # by POI
-    sequels: np.ndarray  # by POI: how often it was found on the same day as an anchor
-    touched: np.ndarray
+    anchors: Anchors
+    slots: np.ndarray  # for each user
+    users: np.ndarray  # for each slot
+    masks: np.ndarray  # for each slot: a bit for each anchor that the neighbour has visited
+    vectors: np.ndarray  # (2 + slots, WIDTH): the memory of the next three, as floats
+    totals: np.ndarray  # one SIMILARITY_ROW: the sum over all neighbours
+    visitor_shares: np.ndarray  # one SIMILARITY_ROW: the result of `sum_over_visitors`
+    similarities: np.ndarray  # a SIMILARITY_ROW for each slot
+    next_discoveries: np.ndarray  # for each POI: the feature next_discovery
+    votes: np.ndarray  # for each POI
+    voted: np.ndarray  # the POIs that have votes
+    proposers: np.ndarray
     heap: np.ndarray
     heap_scores: np.ndarray
-    proposers: np.ndarray
 
     @classmethod
-    def sized(cls, users: int, pois: int) -> "Neighbours":
-        slots = min(users, ANCHORS * MOST_VISITORS) + 1
+    def allocate(cls, users: int, pois: int) -> Self:
+        slots = min(users, MAX_ANCHORS * MAX_VISITORS) + 1
+        vectors = aligned_zeros(2 + slots, WIDTH)
+        records = vectors.view(SIMILARITY_ROW).ravel()
         return cls(
-            np.zeros(ANCHORS, np.int32),
-            np.zeros(ANCHORS, np.int32),
-            aligned_zeros(LINE, ANCHORS),
-            np.zeros(users, np.int32),
-            np.zeros(slots, np.int32),
-            aligned_zeros(slots, WIDTH),
-            np.zeros(slots, np.int64),
-            np.zeros(WIDTH, np.float32),
-            np.zeros(pois, np.float32),
-            np.zeros(pois, np.float32),
-            np.zeros(PROPOSERS * MOST_PROPOSALS_EACH, np.int32),
-            np.zeros(ANCHORS, np.int64),
-            np.zeros(ANCHORS, np.float32),
-            np.zeros(PROPOSERS, np.int32),
+            anchors=Anchors.allocate(),
+            slots=np.zeros(users, np.int32),
+            users=np.zeros(slots, np.int32),
+            masks=np.zeros(slots, np.int64),
+            vectors=vectors,
+            totals=records[:1],
+            visitor_shares=records[1:2],
+            similarities=records[2:],
+            next_discoveries=np.zeros(pois, np.float32),
+            votes=np.zeros(pois, np.float32),
+            voted=np.zeros(PROPOSERS * MAX_PROPOSALS_EACH, np.int32),
+            proposers=np.zeros(PROPOSERS, np.int32),
+            heap=np.zeros(MAX_ANCHORS, np.int64),
+            heap_scores=np.zeros(MAX_ANCHORS, np.float32),
         )
 
 
 @subroutine
-def choose_anchors(
-    histories: Histories, weights: np.ndarray, row: int, spots: np.ndarray, circle: Neighbours
-) -> int:
-    start, end = histories.starts[row], histories.starts[row + 1]
-    count = min(end - start, ANCHORS)
-    heap_clear(circle.heap[:count])
-    for entry in range(start, end):
-        heap_push(circle.heap[:count], entry - start, weights[entry])
-    heap_pop_all(circle.heap[:count], circle.anchor_entries, circle.heap_scores)
-    whole = 0.0
-    for place in range(count):
-        whole += circle.heap_scores[place]
-    for place in range(count):
-        circle.anchors[place] = histories.pois[start + circle.anchor_entries[place]]
-        circle.line[WEIGHT, place] = circle.heap_scores[place] / whole
-    lay_out(spots, circle.anchors[:count], circle.line)
-    return count
-
-
-@subroutine
-def meet(
-    crowd: VisitorIndex,
-    others: Histories,
+def find_neighbours(
+    index: VisitorIndex,
+    all_histories: Histories,
     histories: Histories,
     row: int,
-    anchors: int,
-    circle: Neighbours,
+    anchor_count: int,
+    neighbours: Neighbours,
 ) -> int:
-    """Find the neighbours, leaving out the person themselves. Returns the slots in use."""
-    used, alike, timed = 1, circle.likeness, crowd.epoch[0] != 0
+    """Give a slot and similarities to each other visitor of the anchors. Return the slots used."""
+    anchors, used, timed = neighbours.anchors, 1, index.end_time[0] != 0
     one = np.float32(1)
-    for place in range(anchors):
-        poi, entry = circle.anchors[place], histories.starts[row] + circle.anchor_entries[place]
-        visitors, weight = max(crowd.traits[poi, 0], one), circle.line[WEIGHT, place]
-        rarity, step = visitors ** np.float32(-0.3), visitors ** np.float32(-0.75)
-        bit = 1 << place if place < MARKED else 0
-        day = np.float32((histories.first_times[entry] - crowd.epoch[0]) / DAY)
-        for at in range(crowd.starts[poi], crowd.starts[poi + 1]):
-            user = crowd.users[at]
+    # First, sum each neighbour's overlap with the anchors, under six weightings.
+    for i in range(anchor_count):
+        poi, weight = anchors.pois[i], anchors.weights[i]
+        visitors = max(index.statistics[poi, VISITORS], one)
+        idf, step = visitors ** np.float32(-0.3), visitors ** np.float32(-0.75)
+        bit = 1 << i if i < COUNTED_ANCHORS else 0
+        first_time = histories.first_times[histories.starts[row] + anchors.entries[i]]
+        day = np.float32((first_time - index.end_time[0]) / DAY)
+        for entry in range(index.starts[poi], index.starts[poi + 1]):
+            user = index.users[entry]
             if user == histories.users[row]:
                 continue
-            slot = circle.slots[user]
+            slot = neighbours.slots[user]
             if slot == 0:
                 slot, used = used, used + 1
-                circle.slots[user], circle.members[slot], circle.masks[slot] = slot, user, 0
-                store(alike, slot * WIDTH, splat(0.0))
-            circle.masks[slot] |= bit
-            alike[slot, 0] += one
-            alike[slot, 1] += rarity
-            alike[slot, 2] += step
-            alike[slot, 3] += weight * rarity
+                neighbours.slots[user], neighbours.users[slot] = slot, user
+                neighbours.masks[slot] = 0
+                store(neighbours.vectors, (2 + slot) * WIDTH, splat(0.0))
+            neighbours.masks[slot] |= bit
+            overlap = neighbours.similarities[slot]
+            overlap.cosine += one
+            overlap.idf_cosine_2 += idf
+            overlap.random_walk += step
+            overlap.weighted_cosine_2 += weight * idf
             if timed:
-                gap = (crowd.days[at] - day) * (crowd.days[at] - day)
-                alike[slot, 4] += rarity / (one + gap * np.float32(100))
-                alike[slot, 5] += rarity / (one + gap * np.float32(1 / 400))
-                for other in crowd.companions[at]:
-                    if other >= 0:
-                        circle.sequels[other] += weight * step
+                square = (index.days[entry] - day) * (index.days[entry] - day)
+                overlap.same_day += idf / (one + square * np.float32(100))
+                overlap.same_month += idf / (one + square * np.float32(1 / 400))
+                for adjacent in index.adjacent_pois[entry]:
+                    if adjacent >= 0:
+                        neighbours.next_discoveries[adjacent] += weight * step
 
+    # Then normalise the overlaps by the length of the neighbour's history.
     totals = splat(0.0)
     for slot in range(1, used):
-        user = circle.members[slot]
-        length = np.float32(others.starts[user + 1] - others.starts[user])
-        root, own = one / np.sqrt(length), alike[slot]
-        shared, rare, walk, emphasised, together, season = (
-            own[0],
-            own[1],
-            own[2],
-            own[3],
-            own[4],
-            own[5],
-        )
-        cosine, rare = shared * root / np.sqrt(np.float32(anchors)), rare * root
-        own[0], own[1], own[2] = cosine, cosine * cosine, cosine * cosine * cosine * cosine
-        own[3], own[4] = rare * rare, rare * rare * rare * rare
-        own[5], own[6] = walk * root * np.sqrt(root), emphasised * emphasised / length
-        own[7] = shared * shared / ((length + 5) * (length + 5))
-        own[8], own[9], own[10] = together * together * root, season * season / length, one
-        totals = totals + load(alike, slot * WIDTH)
-    store(circle.totals, 0, totals)
+        user, it = neighbours.users[slot], neighbours.similarities[slot]
+        length = np.float32(all_histories.starts[user + 1] - all_histories.starts[user])
+        root, shared = one / np.sqrt(length), it.cosine
+        cosine = shared * root / np.sqrt(np.float32(anchor_count))
+        idf_cosine = it.idf_cosine_2 * root
+        it.cosine, it.cosine_2, it.cosine_4 = cosine, cosine**2, cosine**4
+        it.idf_cosine_2, it.idf_cosine_4 = idf_cosine**2, idf_cosine**4
+        it.random_walk = it.random_walk * root * np.sqrt(root)
+        it.weighted_cosine_2 = it.weighted_cosine_2**2 / length
+        it.containment_2 = shared**2 / (length + 5) ** 2
+        it.same_day, it.same_month = it.same_day**2 * root, it.same_month**2 / length
+        it.any_overlap = one
+        totals = totals + load(neighbours.vectors, (2 + slot) * WIDTH)
+    store(neighbours.vectors, 0, totals)
     return used
 
 
 @subroutine
-def part(crowd: VisitorIndex, anchors: int, used: int, circle: Neighbours) -> None:
-    """Undo `meet`."""
-    for user in circle.members[1:used]:
-        circle.slots[user] = 0
-    if crowd.epoch[0] != 0:
-        for poi in circle.anchors[:anchors]:
-            for at in range(crowd.starts[poi], crowd.starts[poi + 1]):
-                for other in crowd.companions[at]:
-                    circle.sequels[max(other, 0)] = 0
+def sum_over_visitors(
+    index: VisitorIndex, neighbours: Neighbours, poi: int
+) -> tuple[np.float32, float]:
+    """Set `visitor_shares` and the anchors' `shared_visitors` from the visitors of `poi`.
+
+    Return the highest cosine among them, and how many visitors each sampled one stands for.
+    """
+    sums = first = second = third = fourth = splat(0.0)
+    one, max_cosine = splat(1.0), np.float32(0)
+    for user in index.users[index.starts[poi] : index.starts[poi + 1]]:
+        slot = neighbours.slots[user]
+        mask = neighbours.masks[slot]
+        sums = sums + load(neighbours.vectors, (2 + slot) * WIDTH)
+        max_cosine = max(max_cosine, neighbours.similarities[slot].cosine)
+        first, second = first + masked(mask, one), second + masked(mask >> 16, one)
+        third, fourth = third + masked(mask >> 32, one), fourth + masked(mask >> 48, one)
+    scale = index.statistics[poi, VISITORS] / max(index.starts[poi + 1] - index.starts[poi], 1)
+    shared = neighbours.anchors.shared_visitors
+    store(shared, 0, first * scale)
+    store(shared, WIDTH, second * scale)
+    store(shared, 2 * WIDTH, third * scale)
+    store(shared, 3 * WIDTH, fourth * scale)
+    store(neighbours.vectors, WIDTH, sums * scale / (load(neighbours.vectors, 0) + 1e-12))
+    return max_cosine, scale
 
 
 @subroutine
-def propose(
-    others: Histories,
+def reset_neighbours(
+    index: VisitorIndex, anchor_count: int, used: int, neighbours: Neighbours
+) -> None:
+    """Clear what `find_neighbours` wrote, so that the buffers can serve the next person."""
+    for user in neighbours.users[1:used]:
+        neighbours.slots[user] = 0
+    if index.end_time[0] != 0:
+        for poi in neighbours.anchors.pois[:anchor_count]:
+            for entry in range(index.starts[poi], index.starts[poi + 1]):
+                for adjacent in index.adjacent_pois[entry]:
+                    neighbours.next_discoveries[max(adjacent, 0)] = 0
+
+
+@subroutine
+def propose_candidates(
+    all_histories: Histories,
     visited: np.ndarray,
     poi_filter: PoiFilter,
     used: int,
-    circle: Neighbours,
-    taken: np.ndarray,
-    proposals: np.ndarray,
+    neighbours: Neighbours,
+    candidates: np.ndarray,
+    given: int,
 ) -> None:
-    """Fill `proposals` with the admitted POIs that the closest neighbours know, but for `taken`."""
-    heap, votes, touched = circle.heap[:PROPOSERS], circle.votes, 0
+    """Fill `candidates[given:]` with other allowed POIs that the closest neighbours vote for."""
+    heap, votes, voted = neighbours.heap[:PROPOSERS], neighbours.votes, 0
     heap_clear(heap)
     for slot in range(1, used):
-        heap_push(heap, slot, circle.likeness[slot, RARE_2] + circle.likeness[slot, TOGETHER])
-    heap_pop_all(heap, circle.proposers, circle.heap_scores)
-    for place, slot in enumerate(circle.proposers):
+        similarity = neighbours.similarities[slot]
+        heap_push(heap, slot, similarity.idf_cosine_2 + similarity.same_day)
+    heap_pop_all(heap, neighbours.proposers, neighbours.heap_scores)
+    for rank, slot in enumerate(neighbours.proposers):
         if slot != NO_POI:
-            start, end = (
-                others.starts[circle.members[slot]],
-                others.starts[circle.members[slot] + 1],
-            )
-            for poi in others.pois[start : min(end, start + MOST_PROPOSALS_EACH)]:
-                circle.touched[touched] = poi
-                touched += votes[poi] == 0
-                votes[poi] += circle.heap_scores[place] + np.float32(1e-20)
-    for poi in taken:
+            user = neighbours.users[slot]
+            start, end = all_histories.starts[user], all_histories.starts[user + 1]
+            for poi in all_histories.pois[start : min(end, start + MAX_PROPOSALS_EACH)]:
+                neighbours.voted[voted] = poi
+                voted += votes[poi] == 0
+                votes[poi] += neighbours.heap_scores[rank] + np.float32(1e-20)
+    for poi in candidates[:given]:
         if poi != NO_POI:
             votes[poi] = 0
-    heap, bar = circle.heap[: len(proposals)], np.float32(1e-30)
+    heap, threshold = neighbours.heap[: len(candidates) - given], np.float32(1e-30)
     heap_clear(heap)
-    for poi in circle.touched[:touched]:
-        if votes[poi] >= bar and allows(poi_filter, visited, poi):
-            bar = max(bar, heap_push(heap, poi, votes[poi]))
+    for poi in neighbours.voted[:voted]:
+        if votes[poi] >= threshold and allows(poi_filter, visited, poi):
+            threshold = max(threshold, heap_push(heap, poi, votes[poi]))
         votes[poi] = 0
-    heap_pop_all(heap, proposals, circle.heap_scores)
+    heap_pop_all(heap, candidates[given:], neighbours.heap_scores)

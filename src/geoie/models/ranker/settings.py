@@ -13,7 +13,7 @@ GEOIE_SHARE = 0.4
 
 class RankerSettings(GeoIESettings):
     folds: int = Field(
-        3, ge=1, le=6, description="Hold-outs to learn from, each with its own GeoIE"
+        3, ge=1, le=6, description="Hold-outs that give the trees examples, each with its own GeoIE"
     )
     trees: int | None = Field(None, ge=1, le=5000, description="By the data's size if not given")
     leaves: int = Field(31, ge=2, le=64, description="In each tree")

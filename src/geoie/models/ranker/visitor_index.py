@@ -1,148 +1,165 @@
-"""Everybody's visits, turned round to be looked up by POI, and what they say of each POI."""
+"""An inverted index from each POI to its visitors, with statistics about each POI."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
 from geoie.geo.simd_distance import POINT_FLOATS, distances, gather_points
-from geoie.models.geoie.fitted import Fitted
-from geoie.models.geoie.retrieval.bounds import LEAD, REST
+from geoie.models.geoie.fitted import FittedGeoIE
+from geoie.models.geoie.retrieval.bounds import FIRST, REST
+from geoie.models.ranker.feature_names import POI_STATISTICS
+from geoie.recommending.world import World
 from geoie.runtime.compiling import kernel
 from geoie.runtime.simd import WIDTH, fma, reduce_sum
+from geoie.storage import schema
+from geoie.storage.arrays import Arrays, prefixed, unprefixed
+from geoie.storage.schema import Array, Starts
 
-# A POI keeps a sample of its visitors, so that a list costs the same in any amount of data.
-MOST_VISITORS = 512
+# A POI keeps only a sample of its visitors, so that a list costs the same in any amount of data.
+MAX_VISITORS = 512
 DAY = 86_400e6
-TRAITS = (
-    "visitors",
-    "repeats",
-    "visitor_length",
-    "local_share",
-    "sparseness",
-    "draws_within_1km",
-    "draws_within_20km",
-    "susceptibility_lead",
-    "susceptibility_rest",
-    "category_share",
-    "lateness",
-    "trend",
-    "opened",
-    "last_seen",
-)
+VISITORS = list(POI_STATISTICS).index("visitors")
+SCHEMA: schema.Schema = {
+    "starts": Starts("pois", "entries"),
+    "users": Array("int32", ("entries",), indexes="users"),
+    "days": Array("float32", ("entries",)),
+    "adjacent_pois": Array("int32", ("entries", 2), indexes="pois", lowest=-1),
+    "end_time": Array("int64", (1,)),
+    "day_quantiles": Array("float32", (256,)),
+    "statistics.visitors": Array("float32", ("pois",)),
+}
 
 
 class VisitorIndex(NamedTuple):
-    """The visitors of POI j are the entries `starts[j]:starts[j + 1]`."""
+    """A CSR table: the visitors of POI j are the entries `starts[j]:starts[j + 1]`."""
 
     starts: np.ndarray
     users: np.ndarray
-    days: np.ndarray  # of their first visit, counted from `epoch`; all 0 without times
-    companions: np.ndarray  # the POIs that they found just before and after, or -1
-    traits: np.ndarray  # a row a POI, a column for each of TRAITS
-    epoch: np.ndarray  # one time
-    activity: np.ndarray  # evenly spaced quantiles of `days`
+    days: np.ndarray  # from `end_time` to the user's first visit, so at most 0; 0 without times
+    adjacent_pois: np.ndarray  # (entries, 2): their new POIs within a day before and after, or -1
+    end_time: np.ndarray  # (1,): the time of the log's last visit
+    day_quantiles: np.ndarray  # evenly spaced quantiles of the days of all first visits
+    statistics: np.ndarray  # (POIs, POI_STATISTICS)
 
     @classmethod
-    def of(cls, histories: Histories, catalogue: Catalogue, fitted: Fitted) -> Self:
-        epoch = histories.last_times.max(initial=0, keepdims=True)
-        days = ((histories.first_times - epoch) / DAY).astype(np.float32)
-        visitors = histories.visitors(len(catalogue))
-        starts = np.concatenate([[0], np.cumsum(np.minimum(visitors, MOST_VISITORS))])
+    def of(cls, world: World, geoie: FittedGeoIE) -> Self:
+        histories, end_time = world.histories, np.array([world.latest_time])
+        days = ((histories.first_times - end_time) / DAY).astype(np.float32)
+        visitors = histories.visitors(len(world.catalogue))
+        starts = np.concatenate([[0], np.cumsum(np.minimum(visitors, MAX_VISITORS))])
         entries = _sample_by_poi(histories.pois, visitors, starts)
-        activity = np.quantile(days if len(days) else [0], (np.arange(256) + 0.5) / 256)
+        quantiles = np.quantile(days if len(days) else [0], (np.arange(256) + 0.5) / 256)
         return cls(
             starts,
             histories.rows[entries],
             days[entries],
-            _companions(histories)[entries],
-            _traits(histories, catalogue, fitted, days, activity),
-            epoch,
-            activity.astype(np.float32),
+            _adjacent_pois(histories)[entries],
+            end_time,
+            quantiles.astype(np.float32),
+            _statistics(world, geoie, days, quantiles),
         )
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """A statistic that is newer than the file is left at 0, as its trees cannot use it."""
+        stored = unprefixed("statistics", arrays)
+        zeros = np.zeros_like(stored["visitors"])
+        statistics = np.stack([stored.get(name, zeros) for name in POI_STATISTICS], 1, dtype="f4")
+        return cls._make([*(arrays[name] for name in cls._fields[:-1]), statistics])
+
+    def to_arrays(self) -> Arrays:
+        arrays = self._asdict()
+        statistics = dict(zip(POI_STATISTICS, arrays.pop("statistics").T, strict=True))
+        return arrays | prefixed("statistics", statistics)
+
+    @staticmethod
+    def check_arrays(arrays: Arrays, world: World) -> None:
+        schema.check(arrays, SCHEMA, pois=len(world.catalogue), users=len(world.users))
+        schema.require(np.diff(arrays["starts"]).max() <= MAX_VISITORS, "too many visitors")
 
 
 @kernel
 def _sample_by_poi(pois: np.ndarray, visitors: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Evenly spaced entries of each POI."""
+    """Return indices into `pois`, grouped by POI: an evenly spaced sample that fits `starts`."""
     entries, seen = np.empty(starts[-1], np.int64), np.zeros(len(visitors), np.int64)
     for entry, poi in enumerate(pois):
-        room = starts[poi + 1] - starts[poi]
-        entries[starts[poi] + seen[poi] * room // visitors[poi]] = entry
+        capacity = starts[poi + 1] - starts[poi]
+        entries[starts[poi] + seen[poi] * capacity // visitors[poi]] = entry
         seen[poi] += 1
     return entries
 
 
-def _companions(histories: Histories) -> np.ndarray:
-    found = np.full((len(histories.pois), 2), -1, np.int32)
+def _adjacent_pois(histories: Histories) -> np.ndarray:
+    """For each entry, return the POIs that its user first visited just before and just after."""
+    adjacent = np.full((len(histories.pois), 2), -1, np.int32)
     if histories.timed:
         order = np.lexsort((histories.first_times, histories.rows))
         close = (np.diff(histories.first_times[order]) < DAY) & (np.diff(histories.rows) == 0)
         earlier, later = order[:-1][close], order[1:][close]
-        found[later, 0], found[earlier, 1] = histories.pois[earlier], histories.pois[later]
-    return found
+        adjacent[later, 0], adjacent[earlier, 1] = histories.pois[earlier], histories.pois[later]
+    return adjacent
 
 
-def _traits(
-    histories: Histories,
-    catalogue: Catalogue,
-    fitted: Fitted,
-    days: np.ndarray,
-    activity: np.ndarray,
+def _statistics(
+    world: World, geoie: FittedGeoIE, days: np.ndarray, day_quantiles: np.ndarray
 ) -> np.ndarray:
-    pois, size, tree = histories.pois, len(catalogue), fitted.tree
-    visitors = histories.visitors(size)
+    """Compute POI_STATISTICS. The two arrival times count from the end of the log here."""
+    histories, size, tree = world.histories, len(world.catalogue), geoie.tree
+    pois, visitors, codes = histories.pois, histories.visitors(size), world.catalogue.category_codes
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        """Over each POI's visitors, and two imagined usual ones."""
-        usual = values.mean(dtype=np.float64) if len(values) else 0
-        return (np.bincount(pois, values, size) + 2 * usual) / (visitors + 2)
+    def mean_over_visitors(values: np.ndarray) -> np.ndarray:
+        """Average by POI, shrunk to the overall mean with the weight of two visitors."""
+        overall = values.mean(dtype=np.float64) if len(values) else 0
+        return (np.bincount(pois, values, size) + 2 * overall) / (visitors + 2)
 
     leaves = np.flatnonzero(tree.children == 0)
     leaves = leaves[np.argsort(tree.begins[leaves])]
     leaf_sizes = tree.ends[leaves] - tree.begins[leaves]
-    leaf = np.repeat(np.arange(len(leaves)), leaf_sizes)[tree.places]
-    densities = _densities(histories, fitted.parameters.spots)
-    sizes, codes = fitted.searcher.index.sizes[:, tree.places], catalogue.category_codes
-    age = np.searchsorted(activity, days) / len(activity)
-    opened, last_seen = np.zeros(size, np.float32), np.full(size, activity[0], np.float32)
-    np.minimum.at(opened, pois, days)
-    np.maximum.at(last_seen, pois, days)
+    leaf = np.repeat(np.arange(len(leaves)), leaf_sizes)[tree.positions]
+    densities = _own_densities(histories, geoie.parameters.split_points)
+    norms = geoie.searcher.index.norms[:, tree.positions]
+    quantile = np.searchsorted(day_quantiles, days) / len(day_quantiles)
+    first, last = np.zeros(size, np.float32), np.full(size, day_quantiles[0], np.float32)
+    np.minimum.at(first, pois, days)
+    np.maximum.at(last, pois, days)
     columns = {
         "visitors": visitors,
-        "repeats": mean(np.log(np.maximum(histories.counts, 1))),
-        "visitor_length": mean(np.log(histories.lengths[histories.rows])),
-        "local_share": visitors / (1 + np.bincount(leaf, visitors) / leaf_sizes)[leaf],
-        "sparseness": (tree.radii[leaves] / np.sqrt(leaf_sizes))[leaf],
-        "draws_within_1km": mean(densities[0]),
-        "draws_within_20km": mean(densities[1]),
-        "susceptibility_lead": sizes[LEAD],
-        "susceptibility_rest": sizes[REST],
+        "poi_repeats": mean_over_visitors(np.log(np.maximum(histories.counts, 1))),
+        "visitor_history_length": mean_over_visitors(np.log(histories.lengths[histories.rows])),
+        "local_popularity": visitors / (1 + np.bincount(leaf, visitors) / leaf_sizes)[leaf],
+        "local_spacing": (tree.radii[leaves] / np.sqrt(leaf_sizes))[leaf],
+        "visitor_density_1km": mean_over_visitors(densities[0]),
+        "visitor_density_20km": mean_over_visitors(densities[1]),
+        "susceptibility_first": norms[FIRST],
+        "susceptibility_rest": norms[REST],
         "category_share": (np.bincount(codes, visitors) / max(len(pois), 1))[codes],
-        "lateness": mean(age),
-        "trend": mean(age**6),
-        "opened": opened,
-        "last_seen": last_seen,
+        "mean_arrival": mean_over_visitors(quantile),
+        "trend": mean_over_visitors(quantile**6),
+        "first_arrival": first,
+        "last_arrival": last,
     }
-    return np.stack([columns[name] for name in TRAITS], axis=1, dtype=np.float32)
+    return np.stack([columns[name] for name in POI_STATISTICS], axis=1, dtype=np.float32)
 
 
 @kernel
-def _densities(histories: Histories, spots: np.ndarray) -> np.ndarray:
-    """For each entry, the share of its person's POIs within about 1 and 20 km, from a sample."""
+def _own_densities(histories: Histories, split_points: np.ndarray) -> np.ndarray:
+    """For each entry, estimate the shares of its user's POIs within about 1 km and 20 km of it.
+
+    The result is (2, entries). It uses an evenly spaced sample of 32 POIs from each history.
+    """
     densities = np.zeros((2, len(histories.pois)), np.float32)
-    line, sample = np.zeros((POINT_FLOATS, 2 * WIDTH), np.float32), np.zeros(2 * WIDTH, np.int32)
+    block, sample = np.zeros((POINT_FLOATS, 2 * WIDTH), np.float32), np.zeros(2 * WIDTH, np.int32)
     for row in range(len(histories.users)):
         start, end = histories.starts[row], histories.starts[row + 1]
         if start == end:
             continue
-        for place in range(len(sample)):
-            sample[place] = histories.pois[start + place * (end - start) // len(sample)]
-        gather_points(spots, sample, line)
+        for i in range(len(sample)):
+            sample[i] = histories.pois[start + i * (end - start) // len(sample)]
+        gather_points(split_points, sample, block)
         for entry in range(start, end):
             for first in range(0, len(sample), WIDTH):
-                km = distances(line, first, spots, histories.pois[entry])
+                km = distances(block, first, split_points, histories.pois[entry])
                 densities[0, entry] += reduce_sum(1.0 / fma(km, km, 1.0)) / len(sample)
                 densities[1, entry] += reduce_sum(400.0 / fma(km, km, 400.0)) / len(sample)
     return densities

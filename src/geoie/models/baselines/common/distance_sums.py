@@ -7,7 +7,7 @@ import numpy as np
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
 from geoie.geo.decay import FLOOR_KM, Decay
-from geoie.geo.simd_distance import apply_decay, distances, to_split_points
+from geoie.geo.simd_distance import apply_decay, distances
 from geoie.models.baselines.common.vectors import pad_rows
 from geoie.runtime.compiling import kernel
 from geoie.runtime.simd import WIDTH, log2, maximum, splat, store
@@ -21,7 +21,7 @@ class DistanceSums(NamedTuple):
 
     @classmethod
     def of(cls, catalogue: Catalogue) -> "DistanceSums":
-        by_poi = to_split_points(catalogue.points)
+        by_poi = catalogue.split_points
         return cls(by_poi, pad_rows(by_poi.T))
 
     def of_decay(self, histories: Histories, decay: Decay) -> np.ndarray:

@@ -1,28 +1,32 @@
 """Models that learn a vector for each user and each POI."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
+from geoie.core.early_stopping import stop_early
 from geoie.core.holdout import hold_out
 from geoie.core.metrics import mean_ndcg
+from geoie.core.request import Request
 from geoie.core.settings import Settings
-from geoie.data.histories import Histories, pair_keys
+from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
-from geoie.recommending.model import Arrays, Model
+from geoie.recommending.model import Model
 from geoie.runtime.progress import progress
+from geoie.storage.arrays import Arrays
 
 LARGEST_FACTOR = 1e15  # beyond it, a score may overflow
 HELD_OUT_SHARE = 0.15
-JUDGED_USERS = 2000
+VALIDATION_USERS = 2000
 LIST_LENGTH = 10
 
 
 class FactorModel(Model):
-    """Scores are products of the arrays `users` and `pois`, so only known users have them."""
+    """Scores are dot products of the arrays `users` and `pois`, so only known users get any."""
 
     serves_new_users = False
 
@@ -48,12 +52,12 @@ class EpochSettings(Settings):
 
 
 class EpochModel(FactorModel):
-    """Trained in passes, with optional early stopping. Subclasses write `train`."""
+    """A factor model trained in epochs, with optional early stopping. Subclasses write `train`."""
 
     settings: EpochSettings
 
     def train(self, visits: Visits) -> Iterator[Arrays]:
-        """The arrays after each epoch, without end. The next epoch may overwrite them."""
+        """Yield the arrays after each epoch, without end. The next epoch may overwrite them."""
         raise NotImplementedError
 
     def learn(self, visits: Visits) -> Arrays:
@@ -68,25 +72,23 @@ class EpochModel(FactorModel):
         return arrays
 
     def _best_epoch(self, visits: Visits) -> int:
-        everything = visits.histories
-        held = hold_out(everything, visits.catalogue.points, HELD_OUT_SHARE, self.seed)
+        """Find the number of epochs by a trial run with some visits held out."""
+        histories = visits.histories
+        held = hold_out(histories, visits.catalogue.points, HELD_OUT_SHARE, self.seed)
         if not held.any():
             return self.settings.epochs
-        pairs = pair_keys(everything.rows[held], everything.pois[held])
-        rest = visits.where(~np.isin(pair_keys(visits.user, visits.poi), pairs))
-        judged = np.random.default_rng(self.seed).permutation(np.unique(everything.rows[held]))
-        judged = judged[:JUDGED_USERS]
-        known, truth = rest.histories.take(judged), everything.where(held).take(judged)
+        training = visits.where(~held[histories.find(visits.user, visits.poi)])
+        users = np.random.default_rng(self.seed).permutation(np.unique(histories.rows[held]))
+        users = users[:VALIDATION_USERS]
+        request = Request(training.histories.take(users), self.world.default_filter)
+        truth = histories.where(held).take(users)
 
-        best_ndcg, best_epoch, training = -1.0, 0, self.train(rest)
-        with progress(f"Choosing the epochs of {self.name}", self.settings.epochs) as advance:
-            for epoch in range(1, self.settings.epochs + 1):
-                trial = self._fresh(self.world, next(training), {})
-                self.check_bounded(*trial.arrays.values())
-                ndcg = mean_ndcg(trial.top(known, LIST_LENGTH, self.world.poi_filter).pois, truth)
+        def scores() -> Iterator[float]:
+            for arrays in islice(self.train(training), self.settings.epochs):
+                self.check_bounded(*arrays.values())
+                scorer = self.bound_to(self.world, arrays, {}).make_scorer()
                 advance(1)
-                if ndcg > best_ndcg:
-                    best_ndcg, best_epoch = ndcg, epoch
-                elif epoch - best_epoch >= self.settings.patience:
-                    break
-        return best_epoch
+                yield mean_ndcg(scorer.top_k(request, LIST_LENGTH).pois, truth)
+
+        with progress(f"Choosing the epochs of {self.name}", self.settings.epochs) as advance:
+            return stop_early(scores(), self.settings.patience)

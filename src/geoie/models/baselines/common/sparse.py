@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geoie.runtime.compiling import inline
-from geoie.storage.model_file import prefixed, unprefixed
+from geoie.storage.arrays import prefixed, unprefixed
 
 
 class Csr(NamedTuple):

@@ -19,7 +19,7 @@ from geoie.models.baselines.common.vectors import pad_rows
 from geoie.models.baselines.geo_teaser.days import Days
 from geoie.models.baselines.geo_teaser.sampling import AliasTable, NearbyIndex
 from geoie.models.baselines.geo_teaser.steps import Config, Vectors, epoch
-from geoie.recommending.model import Arrays
+from geoie.storage.arrays import Arrays
 
 
 class GeoTeaserSettings(EpochSettings):

@@ -16,8 +16,8 @@ from geoie.models.baselines.common.sparse import Csr
 from geoie.models.baselines.geomf.alternation import active_cells_only, alternate
 from geoie.models.baselines.geomf.cells import influence
 from geoie.models.baselines.geomf.settings import GeoMFSettings
-from geoie.recommending.model import Arrays
 from geoie.runtime.progress import progress
+from geoie.storage.arrays import Arrays
 
 
 class GeoMF(FactorModel):

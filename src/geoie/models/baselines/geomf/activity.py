@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from geoie.core.scorer import SCORES_AT_ONCE
 from geoie.models.baselines.common.sparse import Csr, add_row, entries, row_dot
-from geoie.recommending.model import SCORES_AT_ONCE
 from geoie.runtime.compiling import inline, kernel, subroutine
 from geoie.runtime.threads import parallel_map, slices
 

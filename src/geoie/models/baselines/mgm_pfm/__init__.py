@@ -15,9 +15,8 @@ from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.models.baselines.common.factors import FactorModel
 from geoie.models.baselines.mgm_pfm.centres import Centres, PoiPositions, closeness, find_centres
-from geoie.recommending.model import Arrays
 from geoie.runtime.threads import parallel_map, slices
-from geoie.storage.model_file import prefixed, unprefixed
+from geoie.storage.arrays import Arrays, prefixed, unprefixed
 
 SMALLEST_FACTOR = 1e-8
 PAIRS_AT_ONCE = 4096

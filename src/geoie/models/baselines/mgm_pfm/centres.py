@@ -7,8 +7,8 @@ import numpy as np
 from geoie.core.filters import chord_between
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
-from geoie.geo.simd_distance import distances, to_split_points
-from geoie.geo.sphere import chord_km, to_points
+from geoie.geo.simd_distance import distances
+from geoie.geo.sphere import chord_km, to_points, to_split_points
 from geoie.models.baselines.common.vectors import pad_rows
 from geoie.runtime.compiling import inline, kernel
 from geoie.runtime.simd import WIDTH, Vector, exp2, fma, load, maximum, splat, store, where_above
@@ -37,9 +37,7 @@ class PoiPositions(NamedTuple):
     @classmethod
     def of(cls, catalogue: Catalogue) -> "PoiPositions":
         degrees = np.stack([catalogue.lat, catalogue.lon], axis=1)
-        return cls(
-            pad_rows(to_split_points(catalogue.points).T), pad_rows(to_split_points(degrees).T)
-        )
+        return cls(pad_rows(catalogue.split_points.T), pad_rows(to_split_points(degrees).T))
 
 
 def find_centres(

@@ -1,7 +1,8 @@
-"""Upper bounds on the scores in a spatial cell.
+"""Upper bounds on the scores of all POIs in one node of the spatial tree.
 
-Within a cell, each f(d_ij) lies between a low and a high value. The pull at their middle, plus
-half their gap times the lengths of g and h, bounds the score of any POI there, whatever the signs.
+Within a node, each f(d_ij) lies between a low and a high value. Their midpoints give one *midpoint
+context vector* for the whole node. A POI's true score differs from its score under that context by
+at most the *slack*: half the gaps times the norms of g and h, by the Cauchy-Schwarz inequality.
 """
 
 from typing import NamedTuple, Self
@@ -10,35 +11,36 @@ import numpy as np
 
 from geoie.geo.simd_distance import apply_decay, distances
 from geoie.geo.tree import SpatialTree
-from geoie.models.geoie.kernels import LINE, WEIGHT, pull
+from geoie.models.geoie.kernels import BLOCK_ROWS, WEIGHT, context_vectors
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.retrieval.scoring import Workspace
 from geoie.runtime.compiling import inline, subroutine
 from geoie.runtime.simd import WIDTH, Vector, fma, load, reduce_sum, splat, store
 
-# The sizes of a POI's terms. The first coordinate stands apart: the prior makes it the largest.
-POPULARITY, LEAD, REST, PREFERENCE = range(4)
-# A cell's factors: on those sizes for the quick bound, then the slack of the close bound.
-LEAD_SLACK, REST_SLACK, FACTORS = 4, 5, 6
+# The rows of `SearchIndex.norms`. The first coordinate of a vector is bounded apart from the rest,
+# because the prior makes it by far the largest.
+POPULARITY, FIRST, REST, PREFERENCE = range(4)
+# A node's `factors` hold a multiplier for each of those norms, and then two for the slack.
+FIRST_SLACK, REST_SLACK, FACTORS = 4, 5, 6
 # Bounds are widened by this share of each term, which is more than its rounding error.
 ROUNDING = 1e-4
 
 
-class Index(NamedTuple):
+class SearchIndex(NamedTuple):
     tree: SpatialTree
-    sizes: np.ndarray  # by place in the tree's order: popularity, |h_0|, ‖h_1…‖ and ‖z‖
-    ceilings: np.ndarray  # the largest of each in a cell
-    source_sizes: np.ndarray  # by POI: |g_0| and ‖g_1…‖
+    norms: np.ndarray  # (4, POIs + padding), in the tree's order: popularity, |h_0|, ‖h_1…‖, ‖z‖
+    max_norms: np.ndarray  # (nodes, 4): the largest of each in a node
+    source_norms: np.ndarray  # (POIs, 2): |g_0| and ‖g_1…‖
 
     @classmethod
     def of(cls, model: Parameters, tree: SpatialTree) -> Self:
-        sizes = np.zeros((4, len(tree.order) + WIDTH), np.float32)
+        norms = np.zeros((4, len(tree.order) + WIDTH), np.float32)
         popularity = model.popularity + ROUNDING * (1 + np.abs(model.popularity))
         by_poi = popularity, *_split(model.susceptibility), _norms(model.preference)
-        sizes[:, : len(tree.order)] = np.stack(by_poi)[:, tree.order]
+        norms[:, : len(tree.order)] = np.stack(by_poi)[:, tree.order]
         spans = np.stack([tree.begins, tree.ends], axis=1).ravel()
-        ceilings = np.maximum.reduceat(sizes, spans, axis=1)[:, ::2].T.copy()
-        return cls(tree, sizes, ceilings, np.stack(_split(model.influence), axis=1))
+        max_norms = np.maximum.reduceat(norms, spans, axis=1)[:, ::2].T.copy()
+        return cls(tree, norms, max_norms, np.stack(_split(model.influence), axis=1))
 
 
 def _norms(vectors: np.ndarray) -> np.ndarray:
@@ -50,11 +52,11 @@ def _split(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inline
-def measure_history(index: Index, history: np.ndarray, line: np.ndarray) -> None:
-    """Put the sizes of each g in the two rows below a line."""
-    for place in range(len(history)):
-        line[LINE, place] = index.source_sizes[history[place], 0]
-        line[LINE + 1, place] = index.source_sizes[history[place], 1]
+def add_history_norms(index: SearchIndex, history: np.ndarray, block: np.ndarray) -> None:
+    """Write the two norms of each visited POI's g into the last two rows of a history block."""
+    for i in range(len(history)):
+        block[BLOCK_ROWS, i] = index.source_norms[history[i], 0]
+        block[BLOCK_ROWS + 1, i] = index.source_norms[history[i], 1]
 
 
 @inline
@@ -66,64 +68,83 @@ def _square(vectors: np.ndarray, row: int, begin: int, end: int) -> np.float32:
 
 
 @subroutine
-def survey(
+def bound_nodes(
     model: Parameters,
-    index: Index,
+    index: SearchIndex,
     user: int,
     history: np.ndarray,
     space: Workspace,
-    cells: np.ndarray,
-    pulls: np.ndarray,
+    nodes: np.ndarray,
+    contexts: np.ndarray,
     factors: np.ndarray,
 ) -> None:
-    """For a few cells, the middle pull and the factors of their bounds."""
-    line, near, room, width = space[0], space[1], space[0].shape[1], model.influence.shape[1]
-    for row in range(len(cells)):
+    """For a few tree nodes, compute one row each of midpoint `contexts` and of bound `factors`.
+
+    The person's history must be loaded in `space`, with `add_history_norms`.
+    """
+    block, pair_weights, stride, width = (
+        space[0],
+        space[1],
+        space[0].shape[1],
+        model.influence.shape[1],
+    )
+    for row in range(len(nodes)):
         for start in range(0, len(history), WIDTH):
-            store(near, row * room + start, distances(line, start, index.tree.centres, cells[row]))
-    for row in range(len(cells)):
-        radius, lead, rest = index.tree.radii[cells[row]], splat(0.0), splat(0.0)
+            store(
+                pair_weights,
+                row * stride + start,
+                distances(block, start, index.tree.centres, nodes[row]),
+            )
+    for row in range(len(nodes)):
+        radius, first_slack, rest = index.tree.radii[nodes[row]], splat(0.0), splat(0.0)
         for start in range(0, len(history), WIDTH):
-            km, weight = load(near, row * room + start), load(line, WEIGHT * room + start) * 0.5
+            km, weight = (
+                load(pair_weights, row * stride + start),
+                load(block, WEIGHT * stride + start) * 0.5,
+            )
             high = apply_decay(km * (1 - 1e-3) - radius, model.curve) * weight
             low = apply_decay(km * (1 + 1e-3) + radius, model.curve) * weight
-            store(near, row * room + start, high + low)
+            store(pair_weights, row * stride + start, high + low)
             gap = fma(high, 1 + 2 * ROUNDING, 0.0 - low)
-            lead = fma(gap, load(line, LINE * room + start), lead)
-            rest = fma(gap, load(line, (LINE + 1) * room + start), rest)
-        factors[row, LEAD_SLACK], factors[row, REST_SLACK] = reduce_sum(lead), reduce_sum(rest)
-    pull(model, user, history, near, len(cells), pulls)
-    for row in range(len(cells)):
-        first, pulls[row, 0] = pulls[row, 0], 0
-        length = np.sqrt(_square(pulls, row, 0, width))
-        pulls[row, 0] = first
-        factors[row, LEAD] = abs(first) + factors[row, LEAD_SLACK]
+            first_slack = fma(gap, load(block, BLOCK_ROWS * stride + start), first_slack)
+            rest = fma(gap, load(block, (BLOCK_ROWS + 1) * stride + start), rest)
+        factors[row, FIRST_SLACK], factors[row, REST_SLACK] = (
+            reduce_sum(first_slack),
+            reduce_sum(rest),
+        )
+    context_vectors(model, user, history, pair_weights, len(nodes), contexts)
+    for row in range(len(nodes)):
+        first, contexts[row, 0] = contexts[row, 0], 0
+        length = np.sqrt(_square(contexts, row, 0, width))
+        contexts[row, 0] = first
+        factors[row, FIRST] = abs(first) + factors[row, FIRST_SLACK]
         factors[row, REST] = length + factors[row, REST_SLACK]
-        taste = np.sqrt(_square(pulls, row, width, pulls.shape[1]))
+        taste = np.sqrt(_square(contexts, row, width, contexts.shape[1]))
         factors[row, PREFERENCE] = taste * (1 + ROUNDING)
 
 
 @inline
-def cell_bound(index: Index, cell: int, factors: np.ndarray) -> np.float32:
-    bound = index.ceilings[cell, POPULARITY]
-    for term in range(LEAD, PREFERENCE + 1):
-        bound += index.ceilings[cell, term] * factors[term]
+def node_bound(index: SearchIndex, node: int, factors: np.ndarray) -> np.float32:
+    """Return an upper bound on every score in a node, given the node's `factors`."""
+    bound = index.max_norms[node, POPULARITY]
+    for term in range(FIRST, PREFERENCE + 1):
+        bound += index.max_norms[node, term] * factors[term]
     return bound
 
 
 @inline
-def quick_bounds(index: Index, place: int, factors: np.ndarray) -> Vector:
-    """From sizes alone, for WIDTH POIs of a cell."""
-    bounds = load(index.sizes, place)
-    for term in range(LEAD, PREFERENCE + 1):
-        bounds = fma(load(index.sizes, term * index.sizes.shape[1] + place), factors[term], bounds)
+def norm_bounds(index: SearchIndex, i: int, factors: np.ndarray) -> Vector:
+    """Return upper bounds from norms alone, for WIDTH POIs from index i of the tree's order."""
+    bounds = load(index.norms, i)
+    for term in range(FIRST, PREFERENCE + 1):
+        bounds = fma(load(index.norms, term * index.norms.shape[1] + i), factors[term], bounds)
     return bounds
 
 
 @inline
-def slack(index: Index, place: int, factors: np.ndarray) -> np.float32:
-    """How far a POI's score can lie above its score under the cell's middle pull."""
-    sizes = index.sizes
-    rounding = 1 + abs(sizes[POPULARITY, place]) + sizes[PREFERENCE, place] * factors[PREFERENCE]
-    spread = sizes[LEAD, place] * factors[LEAD_SLACK] + sizes[REST, place] * factors[REST_SLACK]
+def slack(index: SearchIndex, i: int, factors: np.ndarray) -> np.float32:
+    """Return how far the POI at index i of the tree's order can exceed its midpoint score."""
+    norms = index.norms
+    rounding = 1 + abs(norms[POPULARITY, i]) + norms[PREFERENCE, i] * factors[PREFERENCE]
+    spread = norms[FIRST, i] * factors[FIRST_SLACK] + norms[REST, i] * factors[REST_SLACK]
     return spread + np.float32(ROUNDING) * rounding

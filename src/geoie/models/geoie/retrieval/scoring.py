@@ -1,34 +1,43 @@
-"""Exact scores for chosen POIs, with nothing skipped."""
+"""Exact GeoIE scores for given POIs."""
 
 import numpy as np
 
 from geoie.data.histories import Histories
-from geoie.models.geoie.kernels import LINE, WEIGHT, lay_out, nearness, pull, score_of
+from geoie.models.geoie.kernels import (
+    BLOCK_ROWS,
+    WEIGHT,
+    context_vectors,
+    fill_history_block,
+    score_from_context,
+    weigh_pairs,
+)
 from geoie.models.geoie.parameters import Parameters
 from geoie.runtime.compiling import no_alloc_kernel, subroutine
 from geoie.runtime.simd import WIDTH, aligned_zeros, padded
 
-# POIs scored together: enough to hide latency, and few enough to stay in the first cache.
+# POIs are scored in groups that are large enough to hide latency, and fit in the L1 cache.
 GROUP = 16
 
+# One thread's scratch buffers: a history block, and pair weights and contexts for one group.
 Workspace = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def workspace(model: Parameters, longest: int) -> Workspace:
-    """Room for one thread to score histories up to this long: a line, nearness and pulls."""
-    room = padded(longest) | WIDTH  # an odd number of cache lines, so that rows do not collide
-    both = aligned_zeros(LINE + 2 + GROUP, room)  # bounds keep two more rows in a line
+def allocate_workspace(model: Parameters, longest: int) -> Workspace:
+    """Allocate one thread's scratch buffers for histories of up to `longest` POIs."""
+    stride = padded(longest) | WIDTH  # an odd number of cache lines, so that rows do not collide
+    both = aligned_zeros(BLOCK_ROWS + 2 + GROUP, stride)  # the search adds two rows to a block
     return both[:-GROUP], both[-GROUP:], aligned_zeros(GROUP, model.targets.shape[1])
 
 
 @subroutine
-def open_history(
-    model: Parameters, histories: Histories, weights: np.ndarray, row: int, line: np.ndarray
+def load_history(
+    model: Parameters, histories: Histories, weights: np.ndarray, row: int, block: np.ndarray
 ) -> None:
+    """Copy one person's weights and positions into a history block."""
     start, end = histories.starts[row], histories.starts[row + 1]
     for entry in range(start, end):
-        line[WEIGHT, entry - start] = weights[entry]
-    lay_out(model.spots, histories.pois[start:end], line)
+        block[WEIGHT, entry - start] = weights[entry]
+    fill_history_block(model.split_points, histories.pois[start:end], block)
 
 
 @subroutine
@@ -40,11 +49,12 @@ def score_group(
     pois: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    line, near, pulls = space
-    nearness(model, line, len(history), pois, near)
-    pull(model, user, history, near, len(pois), pulls)
+    """Score up to GROUP `pois` into `scores`, for the history that is loaded in `space`."""
+    block, pair_weights, contexts = space
+    weigh_pairs(model, block, len(history), pois, pair_weights)
+    context_vectors(model, user, history, pair_weights, len(pois), contexts)
     for row in range(len(pois)):
-        scores[row] = score_of(model, pulls, row, pois[row])
+        scores[row] = score_from_context(model, contexts, row, pois[row])
 
 
 @no_alloc_kernel
@@ -57,7 +67,7 @@ def _score(
     scores: np.ndarray,
 ) -> None:
     for row in range(len(scores)):
-        open_history(model, histories, weights, row, space[0])
+        load_history(model, histories, weights, row, space[0])
         history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
         own, user = pois[min(row, len(pois) - 1)], np.int64(histories.users[row])
         for start in range(0, len(own), GROUP):
@@ -68,8 +78,12 @@ def _score(
 def score(
     model: Parameters, histories: Histories, weights: np.ndarray, pois: np.ndarray
 ) -> np.ndarray:
-    """`pois` has a row a person, or one row for all. `weights` has one for each visited POI."""
+    """Return float32 scores of shape (people, candidates).
+
+    `pois` is (people, candidates), or (1, candidates) if everybody has the same ones. `weights`
+    has one value for each entry of `histories`.
+    """
     scores = np.empty((histories.size, pois.shape[1]), np.float32)
-    space = workspace(model, int(histories.lengths.max(initial=0)))
+    space = allocate_workspace(model, int(histories.lengths.max(initial=0)))
     _score(model, histories, weights, np.ascontiguousarray(pois, np.int32), space, scores)
     return scores

@@ -1,6 +1,6 @@
-"""Exact top-k: cells and POIs whose bound is under the k-th best score so far are never scored."""
+"""Exact top-k by branch and bound: a POI bounded below the k-th best score is never scored."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,257 +9,288 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from geoie.core.filters import PoiFilter, allows, chord_between
 from geoie.core.top_k import TopK, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
-from geoie.models.geoie.kernels import TILE, prefetch_row, score_of
+from geoie.geo.tree import SpatialTree
+from geoie.models.geoie.kernels import TILE, prefetch_row, score_from_context
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.retrieval.bounds import (
     FACTORS,
-    Index,
-    cell_bound,
-    measure_history,
-    quick_bounds,
+    SearchIndex,
+    add_history_norms,
+    bound_nodes,
+    node_bound,
+    norm_bounds,
     slack,
-    survey,
 )
 from geoie.models.geoie.retrieval.scoring import (
     GROUP,
     Workspace,
-    open_history,
+    allocate_workspace,
+    load_history,
     score_group,
-    workspace,
 )
 from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine
 from geoie.runtime.simd import WIDTH, aligned_zeros, atomic_increment, mask_at_least
 from geoie.runtime.threads import BufferPool, parallel_map, thread_count
 
-# Work done, for tests and benchmarks: cells bounded, POIs bounded closely, POIs scored.
-SURVEYED, ESTIMATED, SCORED = range(3)
-# A cell of up to this size is not divided if no more than a few of its POIs could make the list.
-LARGEST_SCAN, FEW_HOPEFUL = 2048, 24
+# Counters of the work done, for tests and benchmarks.
+NODES_BOUNDED, POIS_BOUNDED, POIS_SCORED = range(3)
+# A node of up to this size is scanned as a leaf if only a few of its POIs could make the list.
+LARGEST_SCAN, FEW_PROMISING = 2048, 24
 
 
-class _Notes(NamedTuple):
-    """One thread's memory. Most of it is never touched, and so never taken from the system."""
+class _Buffers(NamedTuple):
+    """One thread's scratch buffers. Most pages are never touched, and so take no memory."""
 
     space: Workspace
-    cells: np.ndarray  # those surveyed for this person, each with a row of the next three
-    pulls: np.ndarray
+    nodes: np.ndarray  # the nodes bounded so far; the next three arrays have a row for each
+    contexts: np.ndarray
     factors: np.ndarray
     bounds: np.ndarray
     stack: np.ndarray
     group: np.ndarray
     group_scores: np.ndarray
-    doubtful: np.ndarray  # POIs that could make the list, but probably do not
-    doubtful_bounds: np.ndarray
-    places: np.ndarray
+    deferred: np.ndarray  # POIs that could make the list, but probably do not
+    deferred_bounds: np.ndarray
+    positions: np.ndarray
     heap: np.ndarray
-    work: np.ndarray
+    counters: np.ndarray
 
 
 class Searcher:
-    def __init__(self, model: Parameters, index: Index) -> None:
+    def __init__(self, model: Parameters, index: SearchIndex) -> None:
         self.model, self.index = model, index
-        self._notes = BufferPool(self._blank_notes)
+        self._pool = BufferPool(partial(_allocate, model, index.tree))
 
-    def top(
+    def top_k(
         self,
         histories: Histories,
         weights: np.ndarray,
         k: int,
         poi_filter: PoiFilter,
-        work: np.ndarray | None = None,
+        counters: np.ndarray | None = None,
     ) -> TopK:
+        """Search for everybody in parallel. The work done is added to `counters`, if given."""
         k = min(k, len(self.index.tree.order))
         top, queue = TopK.empty(histories.size, k), np.zeros(1, np.int64)
         alone = histories.size == 1
         longest = len(histories.pois) if alone else int(histories.lengths.max(initial=0))
-        job = histories, weights, self.by_area(histories), queue, poi_filter
+        job = histories, weights, self.spatial_order(histories), queue, poi_filter
 
         def run(_: int) -> np.ndarray:
-            notes = self._borrow(longest)
-            _search(self.model, self.index, *job, notes, top)
-            done = notes.work.copy()
-            self._notes.release(notes)
+            buffers = self._pool.acquire()
+            if buffers.space[0].shape[1] < longest:
+                buffers = buffers._replace(space=allocate_workspace(self.model, longest))
+            _search(self.model, self.index, *job, buffers, top)
+            done = buffers.counters.copy()
+            self._pool.release(buffers)
             return done
 
         done = [run(0)] if histories.size < 8 else parallel_map(run, range(thread_count()))
-        if work is not None:
-            work += sum(done)
+        if counters is not None:
+            counters += sum(done)
         return top
 
-    def by_area(self, histories: Histories) -> np.ndarray:
-        """Neighbours one after another find the same POIs in the cache."""
+    def spatial_order(self, histories: Histories) -> np.ndarray:
+        """Order people by area, so that consecutive searches find the same POIs in the cache."""
         rows = np.arange(histories.size)
         if histories.size < 1000 or not len(histories.pois):
             return rows
         sample = histories.pois[np.minimum(histories.starts[:-1], len(histories.pois) - 1)]
-        return np.argsort(self._places[sample] >> 10, kind="stable")
+        return np.argsort(self._positions[sample] >> 10, kind="stable")
 
     @cached_property
-    def _places(self) -> np.ndarray:
-        return self.index.tree.places
+    def _positions(self) -> np.ndarray:
+        return self.index.tree.positions
 
-    def _borrow(self, longest: int) -> _Notes:
-        notes = self._notes.take()
-        if notes.space[0].shape[1] < longest:
-            notes = notes._replace(space=workspace(self.model, longest))
-        return notes
 
-    def _blank_notes(self) -> _Notes:
-        cells, pois = len(self.index.tree.begins) + TILE, len(self.index.tree.order)
-        return _Notes(
-            workspace(self.model, 256),
-            np.zeros(cells, np.int32),
-            aligned_zeros(cells, self.model.targets.shape[1]),
-            np.zeros((cells, FACTORS), np.float32),
-            np.zeros(cells, np.float32),
-            np.zeros(cells, np.int32),
-            np.zeros(GROUP, np.int32),
-            np.zeros(GROUP, np.float32),
-            np.zeros(pois, np.int32),
-            np.zeros(pois, np.float32),
-            np.zeros(pois, np.int32),
-            np.zeros(pois, np.int64),
-            np.zeros(3, np.int64),
-        )
+def _allocate(model: Parameters, tree: SpatialTree) -> _Buffers:
+    nodes, pois = len(tree.begins) + TILE, len(tree.order)
+    return _Buffers(
+        space=allocate_workspace(model, 256),
+        nodes=np.zeros(nodes, np.int32),
+        contexts=aligned_zeros(nodes, model.targets.shape[1]),
+        factors=np.zeros((nodes, FACTORS), np.float32),
+        bounds=np.zeros(nodes, np.float32),
+        stack=np.zeros(nodes, np.int32),
+        group=np.zeros(GROUP, np.int32),
+        group_scores=np.zeros(GROUP, np.float32),
+        deferred=np.zeros(pois, np.int32),
+        deferred_bounds=np.zeros(pois, np.float32),
+        positions=np.zeros(pois, np.int32),
+        heap=np.zeros(pois, np.int64),
+        counters=np.zeros(3, np.int64),
+    )
 
 
 @no_alloc_kernel
 def _search(
     model: Parameters,
-    index: Index,
+    index: SearchIndex,
     histories: Histories,
     weights: np.ndarray,
     order: np.ndarray,
     queue: np.ndarray,
     poi_filter: PoiFilter,
-    notes: _Notes,
+    buffers: _Buffers,
     top: TopK,
 ) -> None:
-    heap = notes.heap[: top.pois.shape[1]]
-    notes.work[SURVEYED] = notes.work[ESTIMATED] = notes.work[SCORED] = 0
+    """Fill rows of `top`, taking people from `order` by the counter `queue` that threads share."""
+    heap = buffers.heap[: top.pois.shape[1]]
+    buffers.counters[NODES_BOUNDED] = buffers.counters[POIS_BOUNDED] = buffers.counters[
+        POIS_SCORED
+    ] = 0
     while True:
         turn = atomic_increment(queue)
         if turn >= len(order):
             return
         row = order[turn]
         history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
-        open_history(model, histories, weights, row, notes.space[0])
-        measure_history(index, history, notes.space[0])
+        load_history(model, histories, weights, row, buffers.space[0])
+        add_history_norms(index, history, buffers.space[0])
         heap_clear(heap)
-        _descend(model, index, np.int64(histories.users[row]), history, poi_filter, notes, heap)
+        _search_tree(
+            model, index, np.int64(histories.users[row]), history, poi_filter, buffers, heap
+        )
         heap_pop_all(heap, top.pois[row], top.scores[row])
 
 
 @inline
-def _in_reach(index: Index, poi_filter: PoiFilter, cell: int) -> bool:
-    if poi_filter.reach == np.inf:
+def _within_radius(index: SearchIndex, poi_filter: PoiFilter, node: int) -> bool:
+    """Return whether any POI of the node could lie within the filter's radius."""
+    if poi_filter.radius == np.inf:
         return True
-    gap = chord_between(index.tree.centres[cell], poi_filter.centre)
-    return gap <= poi_filter.reach + index.tree.radii[cell] + 2e-3  # the centre's coarse part alone
+    gap = chord_between(index.tree.centres[node], poi_filter.centre)
+    return gap <= poi_filter.radius + index.tree.radii[node] + 2e-3  # the centre is rounded to 2 m
 
 
 @inline
 def _shortlist(
-    index: Index, cell: int, factors: np.ndarray, bar: np.float32, places: np.ndarray
+    index: SearchIndex, node: int, factors: np.ndarray, threshold: np.float32, positions: np.ndarray
 ) -> int:
-    """Count the POIs whose quick bound reaches the bar, or give -1 if smaller cells will pay."""
+    """Write the node's POIs whose norm bound reaches `threshold` to `positions`, and count them.
+
+    Return -1 instead if there are so many that the node's children should be bounded.
+    """
     tree, count = index.tree, 0
-    begin, end, divisible = tree.begins[cell], tree.ends[cell], tree.children[cell] > 0
+    begin, end, divisible = tree.begins[node], tree.ends[node], tree.children[node] > 0
     if divisible and end - begin > LARGEST_SCAN:
         return -1
     for start in range(begin, end, WIDTH):
-        lanes = mask_at_least(quick_bounds(index, start, factors), bar)
+        lanes = mask_at_least(norm_bounds(index, start, factors), threshold)
         lanes &= (1 << min(end - start, WIDTH)) - 1
         while lanes:
-            places[count] = start + trailing_zeros(lanes)
+            positions[count] = start + trailing_zeros(lanes)
             lanes &= lanes - 1
             count += 1
-        if divisible and count > FEW_HOPEFUL:
+        if divisible and count > FEW_PROMISING:
             return -1
     return count
 
 
 @subroutine
-def _settle(
-    model: Parameters, user: int, history: np.ndarray, notes: _Notes, count: int, heap: np.ndarray
+def _score_pending(
+    model: Parameters,
+    user: int,
+    history: np.ndarray,
+    buffers: _Buffers,
+    count: int,
+    heap: np.ndarray,
 ) -> np.float32:
-    """Score the waiting group. Returns the new bar."""
-    score_group(model, user, history, notes.space, notes.group[:count], notes.group_scores)
-    notes.work[SCORED] += count
-    bar = np.float32(0)
-    for place in range(count):
-        bar = heap_push(heap, notes.group[place], notes.group_scores[place])
-    return bar
+    """Score the first `count` POIs of `buffers.group` into the heap. Return its threshold."""
+    score_group(model, user, history, buffers.space, buffers.group[:count], buffers.group_scores)
+    buffers.counters[POIS_SCORED] += count
+    threshold = np.float32(0)
+    for i in range(count):
+        threshold = heap_push(heap, buffers.group[i], buffers.group_scores[i])
+    return threshold
 
 
 @subroutine
-def _descend(
+def _search_tree(
     model: Parameters,
-    index: Index,
+    index: SearchIndex,
     user: int,
     history: np.ndarray,
     poi_filter: PoiFilter,
-    notes: _Notes,
+    buffers: _Buffers,
     heap: np.ndarray,
 ) -> None:
-    tree, cells, stack, bounds = index.tree, notes.cells, notes.stack, notes.bounds
-    bar = np.float32(-np.inf)
-    cells[0] = 0
-    first, last, depth, waiting, doubts = 0, 1, 0, np.int64(0), 0
+    """Fill `heap` with one person's best POIs, by a depth-first search with the best node first.
+
+    A POI whose midpoint score is below the threshold, but whose bound is not, is deferred to the
+    end. By then the threshold has usually risen past its bound.
+    """
+    tree, nodes, stack, bounds = index.tree, buffers.nodes, buffers.stack, buffers.bounds
+    threshold = np.float32(-np.inf)
+    nodes[0] = 0
+    first, last, depth, pending, deferred_count = 0, 1, 0, np.int64(0), 0
     while True:
-        if first < last:  # bound the cells just found, and stack them with the best on top
-            found, pulls, factors = cells[first:last], notes.pulls[first:], notes.factors[first:]
-            survey(model, index, user, history, notes.space, found, pulls, factors)
+        if first < last:  # bound the nodes just found, and stack them with the best on top
+            found, contexts, factors = (
+                nodes[first:last],
+                buffers.contexts[first:],
+                buffers.factors[first:],
+            )
+            bound_nodes(model, index, user, history, buffers.space, found, contexts, factors)
             floor = depth
             for slot in range(first, last):
-                bounds[slot] = cell_bound(index, cells[slot], notes.factors[slot])
-                place, depth = depth, depth + 1
-                while place > floor and bounds[stack[place - 1]] > bounds[slot]:
-                    stack[place] = stack[place - 1]
-                    place -= 1
-                stack[place] = slot
+                bounds[slot] = node_bound(index, nodes[slot], buffers.factors[slot])
+                i, depth = depth, depth + 1
+                while i > floor and bounds[stack[i - 1]] > bounds[slot]:
+                    stack[i] = stack[i - 1]
+                    i -= 1
+                stack[i] = slot
             first = last
         if depth == 0:
             break
         depth -= 1
         slot = stack[depth]
-        cell = cells[slot]
-        if bounds[slot] < bar:
+        node = nodes[slot]
+        if bounds[slot] < threshold:
             continue
-        hopeful = _shortlist(index, cell, notes.factors[slot], bar, notes.places)
-        if hopeful < 0:  # two levels at a time, which fills a tile
-            for child in range(tree.children[cell], tree.children[cell] + 2):
+        promising = _shortlist(index, node, buffers.factors[slot], threshold, buffers.positions)
+        if promising < 0:  # two levels at a time, which fills a tile
+            for child in range(tree.children[node], tree.children[node] + 2):
                 below = tree.children[child]
                 for each in range(below, below + 2) if below else range(child, child + 1):
-                    if _in_reach(index, poi_filter, each):
-                        cells[last] = each
+                    if _within_radius(index, poi_filter, each):
+                        nodes[last] = each
                         last += 1
             continue
 
-        for place in notes.places[:hopeful]:
-            prefetch_row(model.targets, tree.order[place])
-        notes.work[ESTIMATED] += hopeful
-        for place in notes.places[:hopeful]:
-            poi = tree.order[place]
-            estimate = score_of(model, notes.pulls, slot, poi)
-            bound = estimate + slack(index, place, notes.factors[slot])
-            if bound < bar or not allows(poi_filter, history, poi):
+        for i in buffers.positions[:promising]:
+            prefetch_row(model.targets, tree.order[i])
+        buffers.counters[POIS_BOUNDED] += promising
+        for i in buffers.positions[:promising]:
+            poi = tree.order[i]
+            estimate = score_from_context(model, buffers.contexts, slot, poi)
+            bound = estimate + slack(index, i, buffers.factors[slot])
+            if bound < threshold or not allows(poi_filter, history, poi):
                 continue
-            if estimate < bar:
-                notes.doubtful[doubts], notes.doubtful_bounds[doubts] = poi, bound
-                doubts += 1
+            if estimate < threshold:
+                buffers.deferred[deferred_count], buffers.deferred_bounds[deferred_count] = (
+                    poi,
+                    bound,
+                )
+                deferred_count += 1
                 continue
-            notes.group[waiting] = poi
-            waiting += 1
-            if waiting == TILE:
-                bar, waiting = _settle(model, user, history, notes, waiting, heap), np.int64(0)
+            buffers.group[pending] = poi
+            pending += 1
+            if pending == TILE:
+                threshold, pending = (
+                    _score_pending(model, user, history, buffers, pending, heap),
+                    np.int64(0),
+                )
 
-    notes.work[SURVEYED] += last
-    for doubt in range(doubts):
-        if notes.doubtful_bounds[doubt] >= bar:
-            notes.group[waiting] = notes.doubtful[doubt]
-            waiting += 1
-            if waiting == GROUP:
-                bar, waiting = _settle(model, user, history, notes, waiting, heap), np.int64(0)
-    if waiting:
-        _settle(model, user, history, notes, waiting, heap)
+    buffers.counters[NODES_BOUNDED] += last
+    for entry in range(deferred_count):
+        if buffers.deferred_bounds[entry] >= threshold:
+            buffers.group[pending] = buffers.deferred[entry]
+            pending += 1
+            if pending == GROUP:
+                threshold, pending = (
+                    _score_pending(model, user, history, buffers, pending, heap),
+                    np.int64(0),
+                )
+    if pending:
+        _score_pending(model, user, history, buffers, pending, heap)

@@ -1,4 +1,4 @@
-"""One pass over a lesson: blocks in batches, each batch differentiated and then applied."""
+"""Planning an epoch's blocks, and running them in batches: first all gradients, then one step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,53 +7,53 @@ import numpy as np
 
 from geoie.models.geoie.kernels import TILE
 from geoie.models.geoie.parameters import Parameters
-from geoie.models.geoie.training.gradients import differentiate
+from geoie.models.geoie.training.gradients import compute_gradients
 from geoie.models.geoie.training.layout import (
+    CHUNK,
+    CHUNKS,
     NEGATIVES,
-    OUTCOME,
-    PIECE,
-    PIECES,
     ROW,
+    SEED,
     SOURCE_SLOT,
     SOURCES,
-    STREAM,
     TARGET_SLOT,
+    TOTALS_WIDTH,
     Gradients,
     TrainingSet,
-    Workspace_,
+    Workspace,
 )
-from geoie.models.geoie.training.optimizer import OptimizerState, apply
+from geoie.models.geoie.training.optimizer import OptimizerState, apply_gradients
 from geoie.models.geoie.training.sampling import NegativeSampler
 from geoie.runtime.simd import aligned_zeros
 from geoie.runtime.threads import parallel_map, slices, thread_count
 
-# A batch sees stale parameters, so a pass has at least this many. Its size does not depend on the
-# threads, or the model would.
-LEAST_BATCHES = 32
-MOST_BLOCKS = 128
+# The blocks of a batch all see the same parameters, so an epoch has at least this many batches.
+# The batch size must not depend on the number of threads, or the model would too.
+MIN_BATCHES = 32
+MAX_BLOCKS = 128
 
 
 @dataclass(frozen=True)
-class Shape:
-    """The most that one block holds, which bounds the cost of a visit in any history."""
+class BlockSize:
+    """The most that one block holds. This bounds the cost of a visit, however long the history."""
 
     sources: int
     targets: int
-    negatives: int  # a block, or a target under the paper's loss
+    negatives: int  # for the whole block, or for each target under the paper's loss
 
-    def plan(self, lesson: TrainingSet, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A row for each block of these rows of the lesson, in their order."""
-        known, wanted = lesson.history.lengths[rows], lesson.wanted.lengths[rows]
-        pieces = -(-wanted // self.targets) * (known > 0)
-        owner = np.repeat(np.arange(len(rows)), pieces)
+    def plan(self, data: TrainingSet, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return the plan that covers these rows of `data`, in their order."""
+        known, targets = data.history.lengths[rows], data.targets.lengths[rows]
+        chunks = -(-targets // self.targets) * (known > 0)
+        owner = np.repeat(np.arange(len(rows)), chunks)
         plan = np.empty((len(owner), 8), np.int64)
         plan[:, ROW] = rows[owner]
-        plan[:, PIECE] = np.arange(len(owner)) - (np.cumsum(pieces) - pieces)[owner]
-        plan[:, PIECES] = pieces[owner]
+        plan[:, CHUNK] = np.arange(len(owner)) - (np.cumsum(chunks) - chunks)[owner]
+        plan[:, CHUNKS] = chunks[owner]
         plan[:, SOURCES] = np.minimum(known[owner], self.sources)
-        targets = -((plan[:, PIECE] - wanted[owner]) // pieces[owner])
-        plan[:, NEGATIVES] = self.negatives * (1 if lesson.softmax else targets)
-        plan[:, STREAM] = rng.integers(2**62, size=len(owner))
+        targets = -((plan[:, CHUNK] - targets[owner]) // chunks[owner])
+        plan[:, NEGATIVES] = self.negatives * (1 if data.softmax else targets)
+        plan[:, SEED] = rng.integers(2**62, size=len(owner))
         # Until they are batched, the slot columns hold sizes. Products write whole tiles.
         plan[:, SOURCE_SLOT] = plan[:, SOURCES] + TILE
         plan[:, TARGET_SLOT] = targets + plan[:, NEGATIVES] + TILE
@@ -62,55 +62,60 @@ class Shape:
 
 @dataclass
 class BatchRunner:
-    """Runs passes, keeping its memory from one to the next."""
+    """Runs plans on all threads, and keeps its buffers from one plan to the next."""
 
     _slots: Gradients | None = None
-    _desks: list[Workspace_] = field(default_factory=list)
+    _workspaces: list[Workspace] = field(default_factory=list)
     _sizes: np.ndarray = field(default_factory=lambda: np.zeros(7, np.int64))
 
     def run(
         self,
         model: Parameters,
-        lesson: TrainingSet,
+        data: TrainingSet,
         sampler: NegativeSampler,
         plan: np.ndarray,
         optimizer: OptimizerState | None = None,
         after_batch: Callable[[np.ndarray], None] | None = None,
     ) -> np.ndarray:
-        """Returns each block's outcome. Without a stepper the vectors stay as they are."""
-        outcomes = np.zeros((len(plan), OUTCOME))
+        """Return each block's totals. Without an optimizer, the parameters stay as they are."""
+        totals = np.zeros((len(plan), TOTALS_WIDTH))
         if not len(plan):
-            return outcomes
-        size = min(-(-len(plan) // LEAST_BATCHES), MOST_BLOCKS) if optimizer else MOST_BLOCKS
+            return totals
+        size = min(-(-len(plan) // MIN_BATCHES), MAX_BLOCKS) if optimizer else MAX_BLOCKS
         plan = self._assign_slots(model, plan.copy(), size)
         for rows in slices(len(plan), size):
-            self._batch(model, lesson, sampler, plan[rows], optimizer, outcomes[rows])
+            self._batch(model, data, sampler, plan[rows], optimizer, totals[rows])
             if after_batch:
-                after_batch(outcomes[rows])
-        return outcomes
+                after_batch(totals[rows])
+        return totals
 
     def _batch(
         self,
         model: Parameters,
-        lesson: TrainingSet,
+        data: TrainingSet,
         sampler: NegativeSampler,
         plan: np.ndarray,
         optimizer: OptimizerState | None,
-        outcomes: np.ndarray,
+        totals: np.ndarray,
     ) -> None:
         assert self._slots is not None
-        slots, queue = self._slots._replace(outcomes=outcomes), np.zeros(1, np.int64)
-        desks, users = self._desks[: 1 + len(plan) // 8], lesson.history.users
+        slots, queue = self._slots._replace(totals=totals), np.zeros(1, np.int64)
+        workspaces, users = self._workspaces[: 1 + len(plan) // 8], data.history.users
         parallel_map(
-            lambda desk: differentiate(model, lesson, sampler, plan, queue, desk, slots), desks
+            lambda workspace: compute_gradients(
+                model, data, sampler, plan, queue, workspace, slots
+            ),
+            workspaces,
         )
         if optimizer:
-            owners = range(len(desks))
+            owners = range(len(workspaces))
             parallel_map(
-                lambda it: apply(model, optimizer, users, plan, slots, it, len(owners)), owners
+                lambda it: apply_gradients(model, optimizer, users, plan, slots, it, len(owners)),
+                owners,
             )
 
     def _assign_slots(self, model: Parameters, plan: np.ndarray, batch: int) -> np.ndarray:
+        """Turn the plan's slot counts into offsets within each batch, and grow the buffers."""
         columns = slice(SOURCE_SLOT, TARGET_SLOT + 1)
         sizes = plan[:, columns].copy()
         before = np.cumsum(sizes, axis=0) - sizes
@@ -129,7 +134,9 @@ class BatchRunner:
                 aligned_zeros(sources, width),
                 np.zeros(targets, np.int32),
                 aligned_zeros(targets, wide),
-                np.zeros((0, OUTCOME)),
+                np.zeros((0, TOTALS_WIDTH)),
             )
-            self._desks = [Workspace_.sized(block[0], block[1], width) for _ in range(threads)]
+            self._workspaces = [
+                Workspace.allocate(block[0], block[1], width) for _ in range(threads)
+            ]
         return plan

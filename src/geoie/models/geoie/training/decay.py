@@ -1,4 +1,4 @@
-"""Learning f from the slopes that blocks report."""
+"""Learning the decay f: where it starts, and how its gradients move it."""
 
 import numpy as np
 
@@ -18,12 +18,12 @@ LEARNED = {
 # Rate and shift are stepped as logarithms: they keep their signs, and suit a city or a continent.
 _LOWEST = np.array([-7.0, -3.0, -16.0, -7.0])
 _HIGHEST = np.array([7.0, 0.0, 1.0, 10.0])
-FIRST_RATE = -1e-4
-_STRIDES = np.array([1.0, 0.2, 4.0, 3.0])
+INITIAL_RATE = -1e-4
+_STEP_SCALES = np.array([1.0, 0.2, 4.0, 3.0])
 
 
-def starting_decay(variant: Variant, scale: float, power: float, world: World, seed: int) -> Decay:
-    """About `scale` · x^`power`."""
+def initial_decay(variant: Variant, scale: float, power: float, world: World, seed: int) -> Decay:
+    """Return a decay of this variant that is close to `scale` · x^`power`."""
     if variant == "pl-pre":
         # A fitted power can be steep, so it starts level with the others at its peak.
         fitted = fit_power_law(world.histories, world.catalogue.points, seed)[0]
@@ -31,26 +31,31 @@ def starting_decay(variant: Variant, scale: float, power: float, world: World, s
     if variant == "hb":
         return Decay(scale * 6, -1.0, 0.0, 5.0)
     return Decay(
-        scale, 0.0 if variant == "none" else power, FIRST_RATE if variant == "exp" else 0.0
+        scale, 0.0 if variant == "none" else power, INITIAL_RATE if variant == "exp" else 0.0
     )
 
 
-class DecayLearner:
-    """Adam, since the slopes of the terms differ by orders of magnitude."""
+class DecayOptimizer:
+    """Adam, because the gradients of the decay's four terms differ by orders of magnitude."""
 
     def __init__(self, decay: Decay, variant: Variant, rate: float) -> None:
         self.decay, self.rate, self.learned = decay, rate, np.array(LEARNED[variant], np.bool_)
         self.mean, self.square, self.steps = np.zeros(4), np.zeros(4), 0
 
-    def step(self, slopes: np.ndarray) -> Decay:
-        """Up the objective, given its slopes by ln scale, power, rate and shift."""
+    def step(self, gradients: np.ndarray) -> Decay:
+        """Take one ascent step, given the gradients by ln scale, power, rate and shift."""
         scale, power, rate, shift = self.decay
-        slopes = np.nan_to_num(slopes, posinf=0, neginf=0).clip(-1e100, 1e100) * [1, 1, rate, shift]
+        gradients = np.nan_to_num(gradients, posinf=0, neginf=0).clip(-1e100, 1e100) * [
+            1,
+            1,
+            rate,
+            shift,
+        ]
         self.steps += 1
-        self.mean += 0.3 * (slopes - self.mean)
-        self.square += 0.05 * (slopes**2 - self.square)
+        self.mean += 0.3 * (gradients - self.mean)
+        self.square += 0.05 * (gradients**2 - self.square)
         size = np.sqrt(self.square / (1 - 0.95**self.steps)) + 1e-12
-        step = self.rate * _STRIDES * self.mean / (1 - 0.7**self.steps) / size
+        step = self.rate * _STEP_SCALES * self.mean / (1 - 0.7**self.steps) / size
         terms = np.array([np.log(scale), power, np.log(-rate or 1), np.log(shift or 1)])
         terms = np.clip(terms + step, _LOWEST, _HIGHEST)
         moved = np.exp(terms[0]), terms[1], -np.exp(terms[2]), np.exp(terms[3])

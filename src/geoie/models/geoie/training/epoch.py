@@ -1,160 +1,196 @@
-"""The state of the default recipe, and the steps that change it."""
+"""One epoch of the default training, as functions of an explicit state.
 
+`TrainingState` is all that an epoch changes, and `Objective` is all that it reads. So one process
+can keep them in memory, and a cluster can send them to workers or save them in a checkpoint.
+"""
+
+from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from geoie.data.histories import Histories
 from geoie.geo.decay import Decay
 from geoie.geo.tree import SpatialTree
-from geoie.models.geoie.fitted import Fitted
 from geoie.models.geoie.history_weights import HistoryWeights
-from geoie.models.geoie.parameters import VECTORS, Parameters
+from geoie.models.geoie.parameters import Parameters, popularity_bias
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.training.batches import BatchRunner, Shape
-from geoie.models.geoie.training.decay import DecayLearner, starting_decay
-from geoie.models.geoie.training.initialization import copy_of, prior_mean, starting_parameters
-from geoie.models.geoie.training.layout import WEIGHT_SUM, TrainingSet
-from geoie.models.geoie.training.optimizer import PENALTY, OptimizerState, blend
+from geoie.models.geoie.training.batches import BatchRunner, BlockSize
+from geoie.models.geoie.training.initialization import Vectors, initial_vectors, prior_mean
+from geoie.models.geoie.training.layout import TrainingSet
+from geoie.models.geoie.training.optimizer import PENALTY, OptimizerState, update_average
 from geoie.models.geoie.training.sampling import NegativeSampler
+from geoie.models.geoie.training.validation import ValidationSet
 from geoie.recommending.world import World
 from geoie.runtime.threads import parallel_map, slices
 
-# All were chosen on validation visits of five public data sets. docs/geoie.md says what each does.
-HISTORY_EMPHASIS = HistoryWeights(repeats=0.75, recency=1.4, length=0.2)
-TARGET_EMPHASIS = HistoryWeights(repeats=0.7, recency=0.7, length=0.9)
-HINDSIGHT = 0.5
-POPULARITY = 0.5
-PRIOR_LEAD, NOISE, TIE = 0.85, 0.03, 0.65
-FIRST_SCALE, FIRST_POWER, FIRST_SQUARES = 6.0, -0.18, 0.2
-FIRST_PENALTY, PENALTY_POWER, TASTE_PENALTY = 9.0, 0.55, 10.0
-INFLUENCE_BOOST = 1.5
-MOST_SOURCES, MOST_TARGETS = 40, 64
-DECAY_RATE = 0.008
-OVERFIT = 0.08
-PEOPLE_A_PROBE = 400
-# People are taken region by region, so that a large catalogue's rows stay in the cache.
-PEOPLE_A_REGION = 8192
+# These were chosen on the validation visits of five public data sets. docs/geoie.md explains them.
+HISTORY_WEIGHTS = HistoryWeights(repeats=0.75, recency=1.4, length=0.2)
+TARGET_WEIGHTS = HistoryWeights(repeats=0.7, recency=0.7, length=0.9)
+LATER_WEIGHT = 0.5
+PRIOR_FIRST, INITIAL_NOISE, INITIAL_ACCUMULATOR = 0.85, 0.03, 0.2
+TIE, INFLUENCE_RATE = 0.65, 1.5
+PENALTY_POWER, TASTE_PENALTY, USER_PENALTY = 0.55, 10.0, 90.0
+MAX_SOURCES, MAX_TARGETS = 40, 64
+VALIDATION_SAMPLE = 400
+# Users are shuffled only within regions of this size, so that their POIs' rows stay in the cache.
+USERS_PER_REGION = 8192
 
 
-def popularity_offsets(visitors: np.ndarray) -> np.ndarray:
-    return (POPULARITY * np.log1p(visitors)).astype(np.float32)
+class TrainingState(NamedTuple):
+    """The vectors and Adagrad's accumulators. An epoch changes these arrays in place."""
 
+    influence: np.ndarray
+    targets: np.ndarray
+    taste: np.ndarray
+    poi_accumulators: np.ndarray
+    user_accumulators: np.ndarray
 
-def lesson_of(history: Histories, wanted: Histories) -> TrainingSet:
-    weights = TARGET_EMPHASIS.weights(wanted)
-    weights *= len(weights) / max(weights.sum(dtype=np.float64), 1e-30)
-    return TrainingSet.of(history, HISTORY_EMPHASIS, wanted, weights)._replace(hindsight=HINDSIGHT)
-
-
-def first_decay(world: World, settings: GeoIESettings, seed: int) -> Decay:
-    return starting_decay(settings.decay, FIRST_SCALE, FIRST_POWER, world, seed)
-
-
-def per_visit(sums: np.ndarray) -> np.ndarray:
-    """From the sums of blocks' outcomes."""
-    return sums / max(sums[WEIGHT_SUM], 1e-30)
-
-
-class Steering:
-    """What held-out visits settle: the decay and the penalty."""
-
-    def __init__(self, settings: GeoIESettings, decay: Decay) -> None:
-        self.settings, self.learner = settings, DecayLearner(decay, settings.decay, DECAY_RATE)
-        self.penalty = FIRST_PENALTY if settings.penalty is None else settings.penalty
-
-    def adjust(self, slopes: np.ndarray) -> None:
-        """Step the decay, and steer the penalty so that the vectors overfit only a little.
-
-        Where they overfit, held-out visits would be likelier with g · h pulled towards its prior,
-        and the last slope is negative. Lists are best a little past the point where it is zero.
-        """
-        self.learner.step(slopes[:4])
-        if self.settings.penalty is None:
-            excess = np.nan_to_num(-slopes[4] - OVERFIT)
-            self.penalty *= float(np.exp(np.clip(2 * excess, -0.5, 0.5)))
-
-
-class Training(Steering):
-    def __init__(self, world: World, settings: GeoIESettings, seed: int) -> None:
-        """Call `teach` before the first pass."""
-        self.rng = np.random.default_rng(seed)
-        prior = prior_mean(settings, PRIOR_LEAD)
-        tie = 1.0 if settings.vectors == "symmetric" else TIE
-        self.tree = SpatialTree.of(world.catalogue.points)
-        self.model = starting_parameters(world, settings, prior, NOISE, self.rng)
-        decay = first_decay(world, settings, seed)
-        self.model.curve[:] = decay.curve()
-        self.average, self.passes = copy_of(self.model), 0
-        super().__init__(settings, decay)
-        self.optimizer = OptimizerState(
-            np.full((len(world.catalogue), 4), FIRST_SQUARES, np.float32),
+    @classmethod
+    def initial(cls, world: World, settings: GeoIESettings, rng: np.random.Generator) -> Self:
+        prior = prior_mean(settings, PRIOR_FIRST)
+        return cls(
+            *initial_vectors(world, settings, prior, INITIAL_NOISE, rng),
+            np.full((len(world.catalogue), 4), INITIAL_ACCUMULATOR, np.float32),
             np.ones(len(world.users), np.float32),
-            prior,
-            rate=settings.learning_rate,
+        )
+
+    @property
+    def vectors(self) -> Vectors:
+        return Vectors(self.influence, self.targets, self.taste)
+
+
+class Hyperparameters(NamedTuple):
+    """What `AutoTuner` adjusts between epochs."""
+
+    decay: Decay
+    penalty: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Objective:
+    """The data that epochs learn from, and any validation visits that they are measured on."""
+
+    settings: GeoIESettings
+    training: TrainingSet
+    validation: TrainingSet | None
+    sampler: NegativeSampler
+    users: np.ndarray  # those who have visits, in spatial order
+    visitors: np.ndarray  # for each POI
+    split_points: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        world: World,
+        tree: SpatialTree,
+        settings: GeoIESettings,
+        visitors: np.ndarray,
+        validation: ValidationSet | None,
+    ) -> Self:
+        """Learn from the world's visits, except for those that `validation` holds out.
+
+        `visitors` is an argument because on a cluster `world` is only one region's.
+        """
+        histories = validation.training if validation else world.histories
+        return cls(
+            settings,
+            training_set(histories, histories),
+            training_set(validation.inputs, validation.held_out) if validation else None,
+            NegativeSampler.of(tree, visitors),
+            histories.in_spatial_order(np.flatnonzero(histories.lengths), tree.positions),
+            visitors,
+            world.catalogue.split_points,
+        )
+
+    def parameters(self, vectors: Vectors, decay: Decay) -> Parameters:
+        return Parameters(
+            *vectors, popularity_bias(self.visitors), self.split_points, decay.curve()
+        )
+
+    def run_epoch(
+        self,
+        state: TrainingState,
+        tuned: Hyperparameters,
+        rng: np.random.Generator,
+        runner: BatchRunner,
+        part: int = 0,
+        parts: int = 1,
+    ) -> None:
+        """Train for one epoch, or for one of its `parts` if each starts from the same `rng`."""
+        regions = np.array_split(self.users, 1 + len(self.users) // USERS_PER_REGION)
+        turns = rng.permutation(len(regions))
+        order = np.concatenate([rng.permutation(regions[turn]) for turn in turns])
+        block_size = BlockSize(MAX_SOURCES, MAX_TARGETS, self.settings.negatives)
+        plan = np.array_split(block_size.plan(self.training, order, rng), parts)[part]
+        model = self.parameters(state.vectors, tuned.decay)
+        runner.run(model, self.training, self.sampler, plan, self.optimizer(state, tuned.penalty))
+
+    def optimizer(self, state: TrainingState, penalty: float) -> OptimizerState:
+        # A POI's total penalty grows more slowly than its visitors, each of whom applies a share.
+        shares = np.maximum(self.visitors, 1) ** (PENALTY_POWER - 1)
+        state.poi_accumulators[:, PENALTY] = penalty * shares
+        learned = self.settings.vectors != "fixed"
+        return OptimizerState(
+            state.poi_accumulators,
+            state.user_accumulators,
+            prior_mean(self.settings, PRIOR_FIRST),
+            rate=self.settings.learning_rate,
             adaptive=True,
-            tie=tie,
-            influence_rate=INFLUENCE_BOOST * (settings.vectors != "fixed"),
-            susceptibility_rate=float(settings.vectors != "fixed"),
+            tie=1.0 if self.settings.vectors == "symmetric" else TIE,
+            influence_rate=INFLUENCE_RATE * learned,
+            susceptibility_rate=float(learned),
             taste_penalty=TASTE_PENALTY,
-            user_penalty=TASTE_PENALTY * FIRST_PENALTY,
+            user_penalty=USER_PENALTY,
         )
-        self.workshop = BatchRunner()
 
-    def teach(self, lesson: TrainingSet, visitors: np.ndarray) -> None:
-        """Set what the passes from now on learn from."""
-        self.lesson, self.sampler = lesson, NegativeSampler.of(self.tree, visitors)
-        self.model.popularity[:] = popularity_offsets(visitors)
-        # A POI's penalty grows more slowly than its evidence, and each visitor carries a share.
-        self.penalty_shares = np.maximum(visitors, 1) ** (PENALTY_POWER - 1)
-        history = lesson.history
-        self.people = np.flatnonzero((lesson.wanted.lengths > 0) & (history.lengths > 0))
-        homes = self.sampler.places[history.pois[history.starts[self.people]]]
-        self.people = self.people[np.argsort(homes, kind="stable")]
+    def validation_gradients(
+        self, model: Parameters, rng: np.random.Generator, runner: BatchRunner, share: float = 1.0
+    ) -> np.ndarray:
+        """Return block totals, with decay gradients, summed over a fresh sample of users.
 
-    def one_pass(self, piece: int = 0, pieces: int = 1) -> None:
-        """Or one piece of it. The pieces make up a pass if each starts from the same `rng`."""
-        regions = np.array_split(self.people, 1 + len(self.people) // PEOPLE_A_REGION)
-        turns = self.rng.permutation(len(regions))
-        order = np.concatenate([self.rng.permutation(regions[turn]) for turn in turns])
-        self.optimizer.rows[:, PENALTY] = self.penalty * self.penalty_shares
-        plan = Shape(MOST_SOURCES, MOST_TARGETS, self.settings.negatives).plan(
-            self.lesson, order, self.rng
-        )
-        plan = np.array_split(plan, pieces)[piece]
-        self.workshop.run(self.model, self.lesson, self.sampler, plan, self.optimizer)
+        On a cluster, each region measures its `share` of the sample.
+        """
+        assert self.validation is not None
+        users = rng.permutation(self.validation.history.size)[: ceil(share * VALIDATION_SAMPLE)]
+        data = self.validation._replace(decay_gradients=True)
+        return self._measure(model, data, users, rng, runner)
 
-    def take_average(self) -> None:
-        """After a pass. Later passes count more, so no first pass to average need be chosen."""
-        self.passes += 1
-        pairs = [
-            (getattr(self.average, name)[rows], getattr(self.model, name)[rows])
-            for name in VECTORS
-            for rows in slices(len(getattr(self.model, name)), 1 << 14)
-        ]
-        parallel_map(lambda pair: blend(*pair, 2 / (self.passes + 1)), pairs)
-
-    def adjust(self, slopes: np.ndarray) -> None:
-        super().adjust(slopes)
-        self.model.curve[:] = self.learner.decay.curve()
-
-    def probe_sums(self, held: TrainingSet, share: float = 1.0) -> np.ndarray:
-        """With the objective's slopes, on a fresh sample or on this training's `share` of one."""
-        people = self.rng.permutation(held.history.size)[: ceil(share * PEOPLE_A_PROBE)]
-        return self._measure(self.model, held._replace(for_decay=True), people, self.rng)
-
-    def likelihood_sums(self, held: TrainingSet, share: float = 1.0) -> np.ndarray:
-        """Of held-out visits under the averaged vectors, against the same negatives each time."""
-        people = np.arange(min(held.history.size, ceil(share * 2 * PEOPLE_A_PROBE)))
-        return self._measure(self.average, held, people, np.random.default_rng(0))
+    def validation_likelihood(
+        self, model: Parameters, runner: BatchRunner, share: float = 1.0
+    ) -> np.ndarray:
+        """Return block totals summed over the same users and negatives at every call."""
+        assert self.validation is not None
+        users = np.arange(min(self.validation.history.size, ceil(share * 2 * VALIDATION_SAMPLE)))
+        return self._measure(model, self.validation, users, np.random.default_rng(0), runner)
 
     def _measure(
-        self, model: Parameters, held: TrainingSet, people: np.ndarray, rng: np.random.Generator
+        self,
+        model: Parameters,
+        data: TrainingSet,
+        users: np.ndarray,
+        rng: np.random.Generator,
+        runner: BatchRunner,
     ) -> np.ndarray:
-        held = held._replace(for_vectors=False)
-        plan = Shape(2 * MOST_SOURCES, MOST_TARGETS, 128).plan(held, people, rng)
-        return self.workshop.run(model, held, self.sampler, plan).sum(axis=0)
+        data = data._replace(vector_gradients=False)
+        plan = BlockSize(2 * MAX_SOURCES, MAX_TARGETS, 128).plan(data, users, rng)
+        return runner.run(model, data, self.sampler, plan).sum(axis=0)
 
-    def fitted(self) -> Fitted:
-        """Shares its vectors with this training, so later passes change them."""
-        return Fitted(self.average, self.learner.decay, HISTORY_EMPHASIS, self.tree)
+
+def training_set(history: Histories, targets: Histories) -> TrainingSet:
+    """Pair histories with targets, using the default weights."""
+    weights = TARGET_WEIGHTS.of(targets)
+    weights *= len(weights) / max(weights.sum(dtype=np.float64), 1e-30)
+    data = TrainingSet.of(history, HISTORY_WEIGHTS, targets, weights)
+    return data._replace(later_weight=LATER_WEIGHT)
+
+
+def add_to_average(average: Vectors, latest: Vectors, epoch: int) -> None:
+    """Fold the vectors after `epoch` (from 1) into a running average that favours later epochs."""
+    pairs = [
+        (mean[rows], vectors[rows])
+        for mean, vectors in zip(average, latest, strict=True)
+        for rows in slices(len(vectors), 1 << 14)
+    ]
+    parallel_map(lambda pair: update_average(*pair, 2 / (epoch + 1)), pairs)

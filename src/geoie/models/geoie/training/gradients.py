@@ -1,7 +1,7 @@
-"""The gradient of one block: some of a user's POIs as sources, some as targets, and negatives.
+"""The forward and backward pass of a block. `layout` explains blocks and plans.
 
-Blocks only read the parameters. They write gradients into slots of their own, so any thread may
-take any block and the result is the same.
+A block only reads the parameters, and writes gradients into slots of its own. So any thread may
+take any block, and the result is the same.
 """
 
 import numpy as np
@@ -9,35 +9,40 @@ import numpy as np
 from geoie.core.filters import sorted_contains
 from geoie.geo.simd_distance import POINT_FLOATS
 from geoie.models.geoie.kernels import (
-    LINE,
+    BLOCK_ROWS,
     WEIGHT,
-    combine,
-    lay_out,
-    nearness,
+    context_vectors,
+    fill_history_block,
+    gather_matmul,
     prefetch_row,
-    pull,
-    score_of,
+    score_from_context,
+    weigh_pairs,
 )
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.training.layout import (
+    CHUNK,
+    CHUNKS,
     COLUMNS,
+    DECAY_GRADIENTS,
     NEGATIVES,
-    OUTCOME,
-    PIECE,
-    PIECES,
     ROW,
-    SLOPES,
+    SEED,
     SOURCE_SLOT,
     SOURCES,
-    STREAM,
     TARGET_SLOT,
     TARGETS,
+    TOTALS_WIDTH,
     Gradients,
     TrainingSet,
-    Workspace_,
+    Workspace,
 )
-from geoie.models.geoie.training.losses import decay_slopes, logistic, softmax
-from geoie.models.geoie.training.sampling import NEIGHBOURHOOD_BITS, NegativeSampler, chance, draw
+from geoie.models.geoie.training.losses import decay_gradients, logistic, softmax
+from geoie.models.geoie.training.sampling import (
+    NEIGHBOURHOOD_BITS,
+    NegativeSampler,
+    draw,
+    draw_probability,
+)
 from geoie.runtime.compiling import no_alloc_kernel, subroutine
 from geoie.runtime.random import random_int, random_state
 from geoie.runtime.simd import (
@@ -54,92 +59,100 @@ from geoie.runtime.simd import (
 
 
 @no_alloc_kernel
-def differentiate(
+def compute_gradients(
     model: Parameters,
-    lesson: TrainingSet,
+    data: TrainingSet,
     sampler: NegativeSampler,
     plan: np.ndarray,
     queue: np.ndarray,
-    desk: Workspace_,
+    workspace: Workspace,
     out: Gradients,
 ) -> None:
-    """Work on the blocks of `plan` until the shared `queue` has counted past them."""
+    """Fill `out` for the blocks of `plan`, taking them by the shared counter `queue`."""
     while True:
         block = atomic_increment(queue)
         if block >= len(plan):
             return
-        job, outcome = plan[block], out.outcomes[block]
+        job, totals = plan[block], out.totals[block]
         sources = out.source_pois[job[SOURCE_SLOT] : job[SOURCE_SLOT] + job[SOURCES]]
-        targets, count = _choose(model, lesson, sampler, job, desk, sources, out.target_pois)
+        targets, count = _sample_block(
+            model, data, sampler, job, workspace, sources, out.target_pois
+        )
         columns = out.target_pois[job[TARGET_SLOT] : job[TARGET_SLOT] + count]
-        user = np.int64(lesson.history.users[job[ROW]])
-        pulls = out.targets[job[TARGET_SLOT] :]
-        _forward(model, user, sources, columns, targets, lesson, job[ROW], desk, pulls)
-        for place in range(OUTCOME):
-            outcome[place] = 0
-        if lesson.softmax:
-            softmax(desk, targets, count, outcome)
+        user = np.int64(data.history.users[job[ROW]])
+        contexts = out.targets[job[TARGET_SLOT] :]
+        _forward(model, user, sources, columns, targets, data, job[ROW], workspace, contexts)
+        for i in range(TOTALS_WIDTH):
+            totals[i] = 0
+        if data.softmax:
+            softmax(workspace, targets, count, totals)
         else:
-            logistic(desk, targets, count, outcome)
-        if lesson.for_decay:
-            decay_slopes(model, sources, columns, desk, pulls, outcome[SLOPES:])
-        if lesson.for_vectors:
+            logistic(workspace, targets, count, totals)
+        if data.decay_gradients:
+            decay_gradients(model, sources, columns, workspace, contexts, totals[DECAY_GRADIENTS:])
+        if data.vector_gradients:
             slots = out.sources[job[SOURCE_SLOT] :]
-            outcome[TARGETS] = targets
-            outcome[COLUMNS] = _backward(
-                model, lesson, len(sources), columns, targets, desk, pulls, slots
+            totals[TARGETS] = targets
+            totals[COLUMNS] = _backward(
+                model, data, len(sources), columns, targets, workspace, contexts, slots
             )
 
 
 @subroutine
-def _choose(
+def _sample_block(
     model: Parameters,
-    lesson: TrainingSet,
+    data: TrainingSet,
     sampler: NegativeSampler,
     job: np.ndarray,
-    desk: Workspace_,
+    workspace: Workspace,
     sources: np.ndarray,
     slots: np.ndarray,
 ) -> tuple[int, int]:
-    """Fill in the sources and the columns. Returns how many targets, and how many columns."""
-    state, row, columns = random_state(job[STREAM], 0), job[ROW], slots[job[TARGET_SLOT] :]
-    start, end = lesson.history.starts[row], lesson.history.starts[row + 1]
-    visited, length = lesson.history.pois[start:end], len(sources)
-    origin, stretch, high = lesson.history.first_times[start], len(visited) / length, 0
-    for place in range(length):  # one from each stretch of the history, which is all if it fits
-        low, high = high, int((place + 1) * stretch + 1e-6)
+    """Choose a block's sources, targets and negatives. Return its numbers of targets and columns.
+
+    A history that is too long is sampled, one POI from each stratum, with weights scaled to match.
+    Negatives that the user has visited are dropped.
+    """
+    state, row, columns = random_state(job[SEED], 0), job[ROW], slots[job[TARGET_SLOT] :]
+    start, end = data.history.starts[row], data.history.starts[row + 1]
+    visited, length = data.history.pois[start:end], len(sources)
+    origin, stratum, high = data.history.first_times[start], len(visited) / length, 0
+    for i in range(length):
+        low, high = high, int((i + 1) * stratum + 1e-6)
         state, offset = random_int(state, high - low)
-        sources[place] = visited[low + offset]
-        desk.line[WEIGHT, place] = lesson.history_weights[start + low + offset] * (high - low)
-        desk.line[LINE, place] = lesson.history.first_times[start + low + offset] - origin
-        desk.anchors[place] = sampler.places[sources[place]]
-        prefetch_row(model.influence, sources[place])
+        sources[i] = visited[low + offset]
+        workspace.block[WEIGHT, i] = data.history_weights[start + low + offset] * (high - low)
+        workspace.block[BLOCK_ROWS, i] = data.history.first_times[start + low + offset] - origin
+        workspace.anchors[i] = sampler.positions[sources[i]]
+        prefetch_row(model.influence, sources[i])
 
     targets = 0
-    first, last = lesson.wanted.starts[row] + job[PIECE], lesson.wanted.starts[row + 1]
-    for entry in range(first, last, job[PIECES]):
-        columns[targets] = lesson.wanted.pois[entry]
-        desk.offsets[targets] = lesson.wanted_weights[entry]
-        desk.found[targets] = lesson.wanted.first_times[entry] - origin
+    first, last = data.targets.starts[row] + job[CHUNK], data.targets.starts[row + 1]
+    for entry in range(first, last, job[CHUNKS]):
+        columns[targets] = data.targets.pois[entry]
+        workspace.column_weights[targets] = data.target_weights[entry]
+        workspace.first_times[targets] = data.targets.first_times[entry] - origin
         prefetch_row(model.targets, columns[targets])
         targets += 1
 
     count, sizes = targets, len(NEIGHBOURHOOD_BITS)
     for number in range(job[NEGATIVES]):
         state, anchor = random_int(state, length)
-        bits = NEIGHBOURHOOD_BITS[number % sizes if lesson.softmax else sizes - 1]
-        state, place = draw(sampler, np.int64(desk.anchors[anchor]), bits, state)
-        columns[targets + number] = place
+        bits = NEIGHBOURHOOD_BITS[number % sizes if data.softmax else sizes - 1]
+        state, i = draw(sampler, np.int64(workspace.anchors[anchor]), bits, state)
+        columns[targets + number] = i
     for number in range(job[NEGATIVES]):  # apart from the draws, whose cache misses then overlap
         drawn = columns[targets + number]
         if not sorted_contains(visited, sampler.order[drawn]):
             columns[count] = sampler.order[drawn]
-            if lesson.softmax:
-                desk.offsets[count] = job[NEGATIVES] * chance(sampler, desk.anchors[:length], drawn)
+            if data.softmax:
+                workspace.column_weights[count] = job[NEGATIVES] * draw_probability(
+                    sampler, workspace.anchors[:length], drawn
+                )
             else:
-                desk.offsets[count] = desk.offsets[number % targets]
+                workspace.column_weights[count] = workspace.column_weights[number % targets]
             prefetch_row(model.targets, columns[count])
-            prefetch(model.spots, columns[count] * POINT_FLOATS)
+            prefetch(model.split_points, columns[count] * POINT_FLOATS)
             count += 1
     return targets, count
 
@@ -151,74 +164,108 @@ def _forward(
     sources: np.ndarray,
     columns: np.ndarray,
     targets: int,
-    lesson: TrainingSet,
+    data: TrainingSet,
     row: int,
-    desk: Workspace_,
-    pulls: np.ndarray,
+    workspace: Workspace,
+    contexts: np.ndarray,
 ) -> None:
-    lay_out(model.spots, sources, desk.line)
-    nearness(model, desk.line, len(sources), columns, desk.near)
-    room, place = desk.near.shape[1], 0
+    """Compute the context vector and the score of each column. The first `targets` are targets."""
+    fill_history_block(model.split_points, sources, workspace.block)
+    weigh_pairs(model, workspace.block, len(sources), columns, workspace.pair_weights)
+    stride, i = workspace.pair_weights.shape[1], 0
     for column in range(len(columns)):
-        found, itself = np.float32(np.inf), 0.0
+        first_times, own_weight = np.float32(np.inf), 0.0
         if column < targets:
             # Left in its own history, at distance 0 from itself, a target gives the label away.
-            while place + 1 < len(sources) and sources[place] < columns[column]:
-                place += 1
-            if sources[place] == columns[column]:
-                desk.near[column, place], itself = 0, desk.line[WEIGHT, place]
-            found = desk.found[column]
-        if column <= targets:  # all negatives have the same share
+            while i + 1 < len(sources) and sources[i] < columns[column]:
+                i += 1
+            if sources[i] == columns[column]:
+                workspace.pair_weights[column, i], own_weight = 0, workspace.block[WEIGHT, i]
+            first_times = workspace.first_times[column]
+        if column <= targets:  # all negatives have the same factor
             weights = splat(0.0)
             for start in range(0, len(sources), WIDTH):
                 factors = where_above(
-                    load(desk.line, LINE * room + start), found, lesson.hindsight, 1.0
+                    load(workspace.block, BLOCK_ROWS * stride + start),
+                    first_times,
+                    data.later_weight,
+                    1.0,
                 )
-                weights = fma(load(desk.line, WEIGHT * room + start), factors, weights)
-            others = reduce_sum(weights) - itself
-            desk.shares[column] = lesson.masses[row] / others if others > 0 else 0
+                weights = fma(load(workspace.block, WEIGHT * stride + start), factors, weights)
+            others = reduce_sum(weights) - own_weight
+            workspace.rescale[column] = data.weight_sums[row] / others if others > 0 else 0
         else:
-            desk.shares[column] = desk.shares[targets]
+            workspace.rescale[column] = workspace.rescale[targets]
         for start in range(0, len(sources), WIDTH):
             factors = where_above(
-                load(desk.line, LINE * room + start), found, lesson.hindsight, 1.0
+                load(workspace.block, BLOCK_ROWS * stride + start),
+                first_times,
+                data.later_weight,
+                1.0,
             )
-            at = column * room + start
-            store(desk.near, at, load(desk.near, at) * factors * desk.shares[column])
-    pull(model, user, sources, desk.near, len(columns), pulls)
+            at = column * stride + start
+            store(
+                workspace.pair_weights,
+                at,
+                load(workspace.pair_weights, at) * factors * workspace.rescale[column],
+            )
+    context_vectors(model, user, sources, workspace.pair_weights, len(columns), contexts)
     for column in range(len(columns)):
-        desk.scores[column] = score_of(model, pulls, column, columns[column])
+        workspace.scores[column] = score_from_context(model, contexts, column, columns[column])
 
 
 @subroutine
 def _backward(
     model: Parameters,
-    lesson: TrainingSet,
+    data: TrainingSet,
     length: int,
     columns: np.ndarray,
     targets: int,
-    desk: Workspace_,
-    pulls: np.ndarray,
+    workspace: Workspace,
+    contexts: np.ndarray,
     slots: np.ndarray,
 ) -> int:
-    """Turn `pulls` into the columns' gradients and fill `slots` with the sources'."""
-    width, room, kept = model.influence.shape[1], desk.near.shape[1], 0
+    """Turn `contexts` into the columns' gradients, and write the sources' gradients to `slots`.
+
+    Negatives with tiny gradients are removed from `columns`. Return how many columns remain.
+    """
+    width, stride, kept = model.influence.shape[1], workspace.pair_weights.shape[1], 0
     for column in range(len(columns)):
-        error = desk.errors[column]
-        if column < targets or abs(error) >= lesson.negligible:
+        gradient = workspace.score_gradients[column]
+        if column < targets or abs(gradient) >= data.min_gradient:
             for start in range(0, length, WIDTH):
                 store(
-                    desk.near, kept * room + start, load(desk.near, column * room + start) * error
+                    workspace.pair_weights,
+                    kept * stride + start,
+                    load(workspace.pair_weights, column * stride + start) * gradient,
                 )
-            for start in range(0, pulls.shape[1], WIDTH):
-                scaled = load(pulls, column * pulls.shape[1] + start) * error
-                store(pulls, kept * pulls.shape[1] + start, scaled)
-            columns[kept], desk.errors[kept] = columns[column], error
+            for start in range(0, contexts.shape[1], WIDTH):
+                scaled = load(contexts, column * contexts.shape[1] + start) * gradient
+                store(contexts, kept * contexts.shape[1] + start, scaled)
+            columns[kept], workspace.score_gradients[kept] = columns[column], gradient
             kept += 1
     zero, one = np.int64(0), np.int64(1)
-    combine(desk.near, one, room, length, model.targets, columns[:kept], zero, width, slots)
+    gather_matmul(
+        workspace.pair_weights,
+        one,
+        stride,
+        length,
+        model.targets,
+        columns[:kept],
+        zero,
+        width,
+        slots,
+    )
     if len(model.taste):
-        combine(
-            desk.errors, zero, one, one, model.targets, columns[:kept], width, width, slots[length:]
+        gather_matmul(
+            workspace.score_gradients,
+            zero,
+            one,
+            one,
+            model.targets,
+            columns[:kept],
+            width,
+            width,
+            slots[length:],
         )
     return kept

@@ -1,41 +1,53 @@
-"""The vectors from which training starts."""
+"""The learned vectors, and their values at the start of training."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from geoie.geo.decay import Decay
-from geoie.geo.simd_distance import to_split_points
-from geoie.models.geoie.parameters import STRIP, VECTORS, Parameters
+from geoie.models.geoie.parameters import STRIP
 from geoie.models.geoie.settings import SharedSettings
 from geoie.recommending.world import World
 from geoie.runtime.simd import aligned_zeros, padded
 
 
-def prior_mean(settings: SharedSettings, lead: float) -> np.ndarray:
-    """What the penalty pulls g and h towards. With a lead of 1, distance alone decides."""
+class Vectors(NamedTuple):
+    """The fields of `Parameters` that gradients change."""
+
+    influence: np.ndarray
+    targets: np.ndarray
+    taste: np.ndarray
+
+    def copy(self) -> "Vectors":
+        copies = Vectors(*[aligned_zeros(*array.shape) for array in self])
+        for copy, array in zip(copies, self, strict=True):
+            copy[:] = array
+        return copies
+
+
+def prior_mean(settings: SharedSettings, first: float) -> np.ndarray:
+    """Return the vector (first, 0, 0, ...) towards which the L2 penalty pulls g and h.
+
+    When all POIs have this vector, g · h is constant and distance alone decides.
+    """
     prior = np.zeros(padded(settings.dimensions, STRIP), np.float32)
-    prior[0] = 1 if settings.vectors == "fixed" else lead
+    prior[0] = 1 if settings.vectors == "fixed" else first
     return prior
 
 
-def starting_parameters(
+def initial_vectors(
     world: World,
     settings: SharedSettings,
     prior: np.ndarray,
     noise: float,
     rng: np.random.Generator,
-) -> Parameters:
-    """Noise around the prior, the same in g and h. Unvisited POIs get none."""
+) -> Vectors:
+    """Return the prior plus uniform noise of deviation `noise`, with g equal to h."""
     pois, width, size = len(world.catalogue), len(prior), settings.dimensions
-    model = Parameters(
-        influence=aligned_zeros(pois, width),
-        targets=aligned_zeros(pois, width * (1 + settings.taste)),
-        taste=aligned_zeros(len(world.users) * settings.taste, width),
-        popularity=np.zeros(pois, np.float32),
-        spots=to_split_points(world.catalogue.points),
-        curve=Decay().curve(),
-    )
+    influence = aligned_zeros(pois, width)
+    targets = aligned_zeros(pois, width * (1 + settings.taste))
+    taste = aligned_zeros(len(world.users) * settings.taste, width)
 
-    def scatter(vectors: np.ndarray, active: np.ndarray) -> None:
+    def add_noise(vectors: np.ndarray, active: np.ndarray) -> None:
         values = rng.random((len(vectors), size), np.float32)
         values -= 0.5
         values *= (active[:, None] * noise * 12**0.5).astype(np.float32)
@@ -43,20 +55,10 @@ def starting_parameters(
 
     visited = world.visitors > 0
     if settings.vectors != "fixed":
-        scatter(model.influence, visited)
-        model.susceptibility[:] = model.influence
-    model.influence[:, 0] += prior[0]
-    model.susceptibility[:, 0] += prior[0]
+        add_noise(influence, visited)
+    influence[:, 0] += prior[0]
+    targets[:, :width] = influence
     if settings.taste:
-        scatter(model.preference, visited)
-        scatter(model.taste, world.histories.lengths > 0)
-    return model
-
-
-def copy_of(model: Parameters) -> Parameters:
-    """With vectors of its own. The rest is shared."""
-    copies = {}
-    for name in VECTORS:
-        copies[name] = aligned_zeros(*getattr(model, name).shape)
-        copies[name][:] = getattr(model, name)
-    return model._replace(**copies)
+        add_noise(targets[:, width:], visited)
+        add_noise(taste, world.histories.lengths > 0)
+    return Vectors(influence, targets, taste)

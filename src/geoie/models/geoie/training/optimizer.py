@@ -1,4 +1,8 @@
-"""Applying gradients. Each row has one owning thread, which takes its slots in their order."""
+"""The optimiser step: row-wise Adagrad or plain SGD, with an L2 penalty.
+
+Each row of parameters belongs to one thread, which applies that row's gradients in slot order.
+So the result does not depend on the number of threads.
+"""
 
 from typing import NamedTuple
 
@@ -7,8 +11,8 @@ import numpy as np
 from geoie.models.geoie.kernels import prefetch_row
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.training.layout import (
+    CHUNKS,
     COLUMNS,
-    PIECES,
     ROW,
     SOURCE_SLOT,
     SOURCES,
@@ -19,14 +23,15 @@ from geoie.models.geoie.training.layout import (
 from geoie.runtime.compiling import inline, no_alloc_kernel
 from geoie.runtime.simd import WIDTH, fma, load, reduce_sum, splat, store
 
-# The columns of `Stepper.rows`: sums of squared gradients, and the penalty that a visit carries.
+# The columns of `OptimizerState.rows`: the sums of a POI's squared gradients for g, h and z, and
+# the L2 penalty that each of its visits applies.
 INFLUENCE, SUSCEPTIBILITY, PREFERENCE, PENALTY = range(4)
 LOOK_AHEAD = 12
 
 
 class OptimizerState(NamedTuple):
-    rows: np.ndarray  # a row a POI
-    user_squares: np.ndarray
+    rows: np.ndarray  # (POIs, 4)
+    user_accumulators: np.ndarray  # the sum of each user's squared taste gradients
     prior: np.ndarray  # what the penalty pulls g and h towards
     rate: float
     adaptive: bool  # row-wise Adagrad, or else plain steps
@@ -40,38 +45,40 @@ class OptimizerState(NamedTuple):
 @inline
 def _step_size(
     optimizer: OptimizerState,
-    squares: np.ndarray,
+    accumulators: np.ndarray,
     at: int,
     gradients: np.ndarray,
     start: int,
     width: int,
 ) -> np.float32:
+    """Return the step size for one gradient, after adding its square to `accumulators[at]`."""
     if optimizer.adaptive:
         square = splat(0.0)
         for part in range(start, start + width, WIDTH):
             square = fma(load(gradients, part), load(gradients, part), square)
-        squares[at] += reduce_sum(square)
-    return np.float32(optimizer.rate) / np.sqrt(squares[at])
+        accumulators[at] += reduce_sum(square)
+    return np.float32(optimizer.rate) / np.sqrt(accumulators[at])
 
 
 @inline
 def _move(
     table: np.ndarray, at: int, gradients: np.ndarray, start: int, width: int, size: float
 ) -> None:
+    """Add `size` times a gradient to a vector. `at` and `start` are flat offsets."""
     for part in range(0, width, WIDTH):
         store(table, at + part, fma(load(gradients, start + part), size, load(table, at + part)))
 
 
 @inline
 def _shrink(table: np.ndarray, at: int, prior: np.ndarray, keep: float, force: float) -> None:
-    """Towards `keep` times the prior. An implicit step, which cannot overshoot."""
+    """Pull a vector towards `keep` times the prior, by a proximal step that cannot overshoot."""
     for part in range(0, len(prior), WIDTH):
         pulled = fma(load(prior, part), keep * force, load(table, at + part))
         store(table, at + part, pulled * (1 / (1 + force)))
 
 
 @no_alloc_kernel
-def apply(
+def apply_gradients(
     model: Parameters,
     optimizer: OptimizerState,
     users: np.ndarray,
@@ -80,11 +87,15 @@ def apply(
     owner: int,
     owners: int,
 ) -> None:
+    """Apply a batch's gradients to the POIs and users that thread `owner` of `owners` looks after.
+
+    With Adagrad only targets are penalised. With plain SGD, as in the paper, negatives are too.
+    """
     influence, targets, prior = model.influence, model.targets, optimizer.prior
     width, wide = influence.shape[1], targets.shape[1]
     low, high = len(influence) * owner // owners, len(influence) * (owner + 1) // owners
     for block in range(len(plan)):
-        job, outcome = plan[block], slots.outcomes[block]
+        job, totals = plan[block], slots.totals[block]
         user_slot = job[SOURCE_SLOT] + job[SOURCES]
         for slot in range(job[SOURCE_SLOT], user_slot):
             poi = slots.source_pois[slot]
@@ -95,7 +106,7 @@ def apply(
                 _move(influence, poi * width, slots.sources, start, width, size)
                 _move(targets, poi * wide, slots.sources, start, width, size * optimizer.tie)
 
-        for column in range(int(outcome[COLUMNS])):
+        for column in range(int(totals[COLUMNS])):
             poi = slots.target_pois[job[TARGET_SLOT] + column]
             ahead = min(job[TARGET_SLOT] + column + LOOK_AHEAD, len(slots.target_pois) - 1)
             coming = slots.target_pois[ahead]
@@ -110,7 +121,7 @@ def apply(
             size *= optimizer.susceptibility_rate
             _move(targets, poi * wide, slots.targets, start, width, size)
             _move(influence, poi * width, slots.targets, start, width, size * optimizer.tie)
-            penalised = column < outcome[TARGETS] or not optimizer.adaptive
+            penalised = column < totals[TARGETS] or not optimizer.adaptive
             if penalised:
                 _shrink(targets, poi * wide, prior, 1.0, size * row[PENALTY])
                 _shrink(influence, poi * width, prior, 1.0, size * row[PENALTY])
@@ -124,13 +135,16 @@ def apply(
         user = users[job[ROW]]
         if wide > width and user % owners == owner:
             start = user_slot * width
-            size = _step_size(optimizer, optimizer.user_squares, user, slots.sources, start, width)
+            size = _step_size(
+                optimizer, optimizer.user_accumulators, user, slots.sources, start, width
+            )
             _move(model.taste, user * width, slots.sources, start, width, size)
-            force = size * optimizer.user_penalty / job[PIECES]
+            force = size * optimizer.user_penalty / job[CHUNKS]
             _shrink(model.taste, user * width, prior, 0.0, force)
 
 
 @no_alloc_kernel
-def blend(average: np.ndarray, latest: np.ndarray, share: float) -> None:
+def update_average(average: np.ndarray, latest: np.ndarray, share: float) -> None:
+    """Move `average` the given share of the way towards `latest`, in place."""
     for at in range(0, average.size, WIDTH):
         store(average, at, fma(load(latest, at) - load(average, at), share, load(average, at)))

@@ -1,8 +1,8 @@
-"""Drawing negatives: popular POIs, mostly from around a history.
+"""Sampling negatives: popular POIs, mostly from around the user's history.
 
-A draw picks a visited POI and a neighbourhood size, then a POI from that neighbourhood by
-popularity. Neighbourhoods are aligned runs of the spatial order, so no lists of neighbours are
-needed, and each draw's chance is known exactly.
+A draw picks a visited POI (the *anchor*) and a neighbourhood size, and then a POI from that
+neighbourhood by popularity. A neighbourhood is an aligned run of the spatial tree's order, so no
+neighbour lists are needed and each draw's probability is known exactly.
 """
 
 from typing import NamedTuple, Self
@@ -19,48 +19,51 @@ POPULARITY_POWER = 0.75
 
 
 class NegativeSampler(NamedTuple):
-    tickets: np.ndarray  # places in the spatial order, each repeated by its popularity
-    first_tickets: np.ndarray  # for each place, and one past the end
-    order: np.ndarray
-    places: np.ndarray
+    """A unigram table, as in word2vec, over positions in the spatial tree's order."""
+
+    table: np.ndarray  # each position, repeated in proportion to its sampling weight
+    starts: np.ndarray  # where each position begins in `table`, and one past the end
+    order: np.ndarray  # the POI at each position
+    positions: np.ndarray  # the position of each POI
 
     @classmethod
     def of(cls, tree: SpatialTree, visitors: np.ndarray) -> Self:
-        held = np.round(visitors[tree.order] ** POPULARITY_POWER).astype(np.int64)
-        tickets = np.repeat(np.arange(len(held), dtype=np.int32), held)
-        return cls(tickets, np.concatenate([[0], np.cumsum(held)]), tree.order, tree.places)
+        repeats = np.round(visitors[tree.order] ** POPULARITY_POWER).astype(np.int64)
+        table = np.repeat(np.arange(len(repeats), dtype=np.int32), repeats)
+        return cls(table, np.concatenate([[0], np.cumsum(repeats)]), tree.order, tree.positions)
 
 
 @inline
-def _tickets_around(sampler: NegativeSampler, place: int, bits: int) -> tuple[int, int]:
-    begin = place >> bits << bits
-    first = sampler.first_tickets[begin]
-    return first, sampler.first_tickets[min(begin + (1 << bits), len(sampler.order))] - first
+def _neighbourhood(sampler: NegativeSampler, i: int, bits: int) -> tuple[int, int]:
+    """Return the start and the length in `table` of the neighbourhood of position i."""
+    begin = i >> bits << bits
+    first = sampler.starts[begin]
+    return first, sampler.starts[min(begin + (1 << bits), len(sampler.order))] - first
 
 
 @inline
 def draw(
     sampler: NegativeSampler, anchor: int, bits: int, state: np.uint64
 ) -> tuple[np.uint64, np.int64]:
-    """A place from the neighbourhood of the place `anchor`, which must have had visitors."""
-    first, count = _tickets_around(sampler, anchor, bits)
-    state, ticket = random_int(state, count)
-    return state, np.int64(sampler.tickets[first + ticket])
+    """Draw a position from the neighbourhood of the position `anchor`, which must have visitors."""
+    first, count = _neighbourhood(sampler, anchor, bits)
+    state, entry = random_int(state, count)
+    return state, np.int64(sampler.table[first + entry])
 
 
 @subroutine
-def chance(sampler: NegativeSampler, anchors: np.ndarray, place: int) -> float:
-    """That a draw gives this place, if each anchor and each neighbourhood size is as likely."""
+def draw_probability(sampler: NegativeSampler, anchors: np.ndarray, i: int) -> float:
+    """Return the probability that one draw gives position i, over all anchors and sizes."""
     small = medium = large = np.int32(0)
     for index in range(len(anchors)):
-        apart = np.int32(anchors[index] ^ place)
+        apart = np.int32(anchors[index] ^ i)
         small = np.int32(small + (apart < 1 << NEIGHBOURHOOD_BITS[0]))
         medium = np.int32(medium + (apart < 1 << NEIGHBOURHOOD_BITS[1]))
         large = np.int32(large + (apart < 1 << NEIGHBOURHOOD_BITS[2]))
-    per_ticket = (
-        small / _tickets_around(sampler, place, NEIGHBOURHOOD_BITS[0])[1]
-        + medium / _tickets_around(sampler, place, NEIGHBOURHOOD_BITS[1])[1]
-        + large / _tickets_around(sampler, place, NEIGHBOURHOOD_BITS[2])[1]
-    ) / len(anchors) + 1 / len(sampler.tickets)
-    held = sampler.first_tickets[place + 1] - sampler.first_tickets[place]
-    return per_ticket * held / len(NEIGHBOURHOOD_BITS)
+    per_entry = (
+        small / _neighbourhood(sampler, i, NEIGHBOURHOOD_BITS[0])[1]
+        + medium / _neighbourhood(sampler, i, NEIGHBOURHOOD_BITS[1])[1]
+        + large / _neighbourhood(sampler, i, NEIGHBOURHOOD_BITS[2])[1]
+    ) / len(anchors) + 1 / len(sampler.table)
+    repeats = sampler.starts[i + 1] - sampler.starts[i]
+    return per_entry * repeats / len(NEIGHBOURHOOD_BITS)

@@ -1,111 +1,133 @@
-"""The default recipe: one run, steered by held-out visits, which it learns from at the end."""
+"""The default training schedule: tune on validation visits, then finish on all visits."""
 
+from collections.abc import Iterator
 from typing import Any, Protocol
 
-from geoie.models.geoie.fitted import Fitted
+import numpy as np
+
+from geoie.core.early_stopping import stop_early
+from geoie.geo.tree import SpatialTree
+from geoie.models.geoie.cold_start import impute_vectors
+from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.training.epoch import Training, lesson_of, per_visit
-from geoie.models.geoie.training.layout import OBJECTIVE, SLOPES
-from geoie.models.geoie.training.validation import Check
+from geoie.models.geoie.training.batches import BatchRunner
+from geoie.models.geoie.training.epoch import (
+    HISTORY_WEIGHTS,
+    Objective,
+    TrainingState,
+    add_to_average,
+)
+from geoie.models.geoie.training.layout import OBJECTIVE
+from geoie.models.geoie.training.tuning import AutoTuner, per_visit
+from geoie.models.geoie.training.validation import ValidationSet
 from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
-CHECKED_PEOPLE = 1200
-FEWEST_PASSES, MOST_PASSES, CLOSING_PASSES = 6, 18, 4
-UNCHECKED_PASSES = 10
-# It stops when two passes add less than this to the log likelihood of a held-out visit.
-LEAST_GAIN = 0.004
+VALIDATION_USERS = 1200
+FIRST_MEASURED_EPOCH, MAX_TUNING_EPOCHS, FINAL_EPOCHS = 4, 18, 4
+EPOCHS_WITHOUT_VALIDATION = 10
+# Tuning stops when two epochs add less than this to the log likelihood of a validation visit.
+MIN_GAIN = 0.004
 
 
-class Course(Protocol):
-    """The steps of the recipe, which one process or a cluster may take."""
+class GeoIETrainer(Protocol):
+    """The steps of the schedule, which one process or a cluster can carry out."""
 
-    @property
-    def passes(self) -> int: ...
-
-    @property
-    def penalty(self) -> float: ...
+    world: World
+    tuner: AutoTuner
+    epochs: int  # completed so far
 
     def hold_out(self) -> bool:
-        """Learn from all but some visits. Says no if too few could be held out to steer by."""
+        """Start to train without the validation visits. Return False if there are too few."""
 
-    def learn_from_all(self) -> None: ...
+    def use_all_visits(self) -> None:
+        """Train on every visit from now on."""
 
-    def one_pass(self) -> None: ...
+    def run_epoch(self) -> None:
+        """Train for one epoch and then, while visits are held out, step the tuner."""
 
-    def steer(self) -> None:
-        """After a pass, by the held-out visits, which the next two measure as well."""
+    def validation_likelihood(self) -> float: ...
 
-    def likelihood(self) -> float: ...
+    def validation_ndcg(self) -> float: ...
 
-    def ndcg(self) -> float: ...
-
-    def fitted(self) -> Fitted: ...
-
-
-def train(world: World, settings: GeoIESettings, seed: int) -> tuple[Fitted, dict[str, Any]]:
-    return follow(LocalCourse(world, settings, seed), settings)
+    def fitted(self) -> FittedGeoIE:
+        """Return the averaged vectors. Later epochs may change them."""
 
 
-def follow(course: Course, settings: GeoIESettings) -> tuple[Fitted, dict[str, Any]]:
-    remaining, curve, likelihoods = settings.passes or UNCHECKED_PASSES, [], []
-    with progress("Training geoie", settings.passes or MOST_PASSES + CLOSING_PASSES) as advance:
-        if settings.check and course.hold_out():
-            remaining = min(CLOSING_PASSES, (remaining + 1) // 2)
-            for _ in range(settings.passes - remaining if settings.passes else MOST_PASSES):
-                course.one_pass()
-                course.steer()
+def run_schedule(
+    trainer: GeoIETrainer, settings: GeoIESettings
+) -> tuple[FittedGeoIE, dict[str, Any]]:
+    """Train to the end, and return the model and the facts about its training."""
+    fixed_epochs, curve = settings.passes, []
+    remaining = fixed_epochs or EPOCHS_WITHOUT_VALIDATION
+    with progress("Training geoie", fixed_epochs or MAX_TUNING_EPOCHS + FINAL_EPOCHS) as advance:
+
+        def tuning_epochs(count: int) -> Iterator[float]:
+            for epoch in range(1, count + 1):
+                trainer.run_epoch()
                 advance(1)
                 if settings.trace:
-                    curve.append(course.ndcg())
-                due = course.passes >= FEWEST_PASSES - 2 and course.passes % 2 == 0
-                if due and not settings.passes:
-                    likelihoods.append(course.likelihood())
-                    if len(likelihoods) > 1 and likelihoods[-1] - likelihoods[-2] < LEAST_GAIN:
-                        break
-        course.learn_from_all()
+                    curve.append(trainer.validation_ndcg())
+                if not fixed_epochs and epoch >= FIRST_MEASURED_EPOCH and epoch % 2 == 0:
+                    yield trainer.validation_likelihood()
+
+        if settings.check and trainer.hold_out():
+            remaining = min(FINAL_EPOCHS, (remaining + 1) // 2)
+            count = fixed_epochs - remaining if fixed_epochs else MAX_TUNING_EPOCHS
+            stop_early(tuning_epochs(count), patience=1, min_gain=MIN_GAIN)
+        trainer.use_all_visits()
         for _ in range(remaining):
-            course.one_pass()
+            trainer.run_epoch()
             advance(1)
-    return course.fitted(), {"passes": course.passes, "penalty": course.penalty, "curve": curve}
+    fitted, visited = trainer.fitted(), trainer.world.visitors > 0
+    impute_vectors(fitted.parameters, trainer.world.catalogue, visited, ~visited)
+    return fitted, {"passes": trainer.epochs, "penalty": trainer.tuner.penalty, "curve": curve}
 
 
-class LocalCourse:
+class LocalTrainer:
+    """The `GeoIETrainer` that runs in this process."""
+
     def __init__(self, world: World, settings: GeoIESettings, seed: int) -> None:
-        self.world, self.seed, self.training = world, seed, Training(world, settings, seed)
-
-    @property
-    def passes(self) -> int:
-        return self.training.passes
-
-    @property
-    def penalty(self) -> float:
-        return self.training.penalty
+        self.world, self.settings, self.seed = world, settings, seed
+        self.rng, self.runner = np.random.default_rng(seed), BatchRunner()
+        self.tree, self.tuner = (
+            SpatialTree.of(world.catalogue.points),
+            AutoTuner(world, settings, seed),
+        )
+        self.state = TrainingState.initial(world, settings, self.rng)
+        self.average, self.epochs = self.state.vectors.copy(), 0
 
     def hold_out(self) -> bool:
-        check = self.check = Check.of(self.world, CHECKED_PEOPLE, self.seed)
-        if check.telling:
-            visitors = check.kept.visitors(len(self.world.catalogue))
-            self.training.teach(lesson_of(check.kept, check.kept), visitors)
-            self.held = lesson_of(check.asked, check.held)
-        return check.telling
+        validation = self.validation = ValidationSet.of(self.world, VALIDATION_USERS, self.seed)
+        if validation.large_enough:
+            visitors = validation.training.visitors(len(self.world.catalogue))
+            self.objective = Objective.of(
+                self.world, self.tree, self.settings, visitors, validation
+            )
+        return validation.large_enough
 
-    def learn_from_all(self) -> None:
-        histories = self.world.histories
-        self.training.teach(lesson_of(histories, histories), self.world.visitors)
+    def use_all_visits(self) -> None:
+        self.objective = Objective.of(
+            self.world, self.tree, self.settings, self.world.visitors, None
+        )
 
-    def one_pass(self) -> None:
-        self.training.one_pass()
-        self.training.take_average()
+    def run_epoch(self) -> None:
+        objective, tuned = self.objective, self.tuner.current
+        objective.run_epoch(self.state, tuned, self.rng, self.runner)
+        self.epochs += 1
+        add_to_average(self.average, self.state.vectors, self.epochs)
+        if objective.validation:
+            model = objective.parameters(self.state.vectors, tuned.decay)
+            self.tuner.step(objective.validation_gradients(model, self.rng, self.runner))
 
-    def steer(self) -> None:
-        self.training.adjust(per_visit(self.training.probe_sums(self.held))[SLOPES:])
+    def validation_likelihood(self) -> float:
+        totals = self.objective.validation_likelihood(self.fitted().parameters, self.runner)
+        return float(per_visit(totals)[OBJECTIVE])
 
-    def likelihood(self) -> float:
-        return float(per_visit(self.training.likelihood_sums(self.held))[OBJECTIVE])
+    def validation_ndcg(self) -> float:
+        return self.validation.ndcg(self.fitted(), self.world.default_filter)
 
-    def ndcg(self) -> float:
-        return self.check.ndcg(self.fitted())
-
-    def fitted(self) -> Fitted:
-        return self.training.fitted()
+    def fitted(self) -> FittedGeoIE:
+        decay = self.tuner.current.decay
+        model = self.objective.parameters(self.average, decay)
+        return FittedGeoIE(model, decay, HISTORY_WEIGHTS, self.tree)

@@ -1,4 +1,4 @@
-"""The visits on which a recipe checks itself."""
+"""The validation visits that GeoIE holds out to tune itself."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,36 +9,36 @@ from geoie.core.filters import PoiFilter
 from geoie.core.holdout import hold_out
 from geoie.core.metrics import mean_ndcg
 from geoie.data.histories import Histories
-from geoie.models.geoie.fitted import Fitted
+from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.recommending.world import World
 
-HELD_SHARE = 0.12
-# Longer than a usual list, which makes the measure steadier.
+HELD_OUT_SHARE = 0.12
+# This is longer than a usual list, which makes nDCG less noisy.
 LIST_LENGTH = 20
-# With fewer held-out POIs than this, a choice would follow noise, and defaults serve better.
-FEWEST_HELD = 200
+# With fewer held-out POIs than this, tuning would follow noise, and the defaults serve better.
+MIN_HELD_OUT = 200
 
 
 @dataclass(frozen=True)
-class Check:
-    kept: Histories  # everybody's, to learn from
-    asked: Histories  # the kept histories of the people who are checked
-    held: Histories  # and what they went on to visit
-    poi_filter: PoiFilter
+class ValidationSet:
+    training: Histories  # everybody's histories without the held-out POIs
+    inputs: Histories  # the rows of `training` of the validation users
+    held_out: Histories  # the POIs that those users went on to visit
 
     @classmethod
-    def of(cls, world: World, most_people: int, seed: int) -> Self:
+    def of(cls, world: World, max_users: int, seed: int) -> Self:
+        """Hold out the latest POIs of up to `max_users` random users."""
         histories = world.histories
-        marked = hold_out(histories, world.catalogue.points, HELD_SHARE, seed)
-        people = np.unique(histories.rows[marked])
-        people = np.sort(np.random.default_rng(seed).permutation(people)[:most_people])
-        marked &= np.isin(histories.rows, people, kind="table")
-        kept = histories.where(~marked)
-        return cls(kept, kept.take(people), histories.where(marked).take(people), world.poi_filter)
+        held = hold_out(histories, world.catalogue.points, HELD_OUT_SHARE, seed)
+        users = np.unique(histories.rows[held])
+        users = np.sort(np.random.default_rng(seed).permutation(users)[:max_users])
+        held &= np.isin(histories.rows, users, kind="table")
+        training = histories.where(~held)
+        return cls(training, training.take(users), histories.where(held).take(users))
 
     @property
-    def telling(self) -> bool:
-        return len(self.held.pois) >= FEWEST_HELD
+    def large_enough(self) -> bool:
+        return len(self.held_out.pois) >= MIN_HELD_OUT
 
-    def ndcg(self, fitted: Fitted) -> float:
-        return mean_ndcg(fitted.top(self.asked, LIST_LENGTH, self.poi_filter).pois, self.held)
+    def ndcg(self, fitted: FittedGeoIE, poi_filter: PoiFilter) -> float:
+        return mean_ndcg(fitted.top_k(self.inputs, LIST_LENGTH, poi_filter).pois, self.held_out)

@@ -1,0 +1,99 @@
+"""The protocols that a fitted model implements, and the scorer of models that score every POI."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from geoie.core.request import Request
+from geoie.core.top_k import TopK, select_top_k
+from geoie.data.histories import Histories
+from geoie.runtime.threads import parallel_map, single_threaded_blas, slices
+
+SCORES_AT_ONCE = 1 << 22
+
+
+class Scorer(Protocol):
+    """The read-only part of a fitted model that answers requests, from any number of threads."""
+
+    def top_k(self, request: Request, k: int) -> TopK:
+        """Retrieve and score each person's k best POIs among those that the filter allows.
+
+        The result for a larger k must begin with the result for a smaller one.
+        """
+
+    def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
+        """Score the given POIs, ignoring the filter. The result is (people, candidates)."""
+
+
+class Explanation(NamedTuple):
+    """The parts of one score, which sum to it."""
+
+    visits: np.ndarray  # the share of each entry of the person's history
+    others: dict[str, float]  # the other shares, by name
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    """A scorer that can split a score into parts."""
+
+    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+        """Split the score of `poi`, as a list of length k for the request's one person has it."""
+
+
+@dataclass(frozen=True)
+class ExhaustiveScorer:
+    """Answers requests by scoring all POIs, for one small block of people at a time."""
+
+    score_all: Callable[[Histories], np.ndarray]  # returns a matrix of people by POIs
+    poi_count: int
+
+    def top_k(self, request: Request, k: int) -> TopK:
+        top = TopK.empty(request.histories.size, k)
+
+        def select(rows: slice, block: Histories, scores: np.ndarray) -> None:
+            select_top_k(scores, block, request.poi_filter, top.slice_rows(rows))
+
+        self._for_each_block(request.histories, select)
+        return top
+
+    def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
+        result = np.empty((request.histories.size, len(candidates)), np.float32)
+
+        def pick(rows: slice, block: Histories, scores: np.ndarray) -> None:
+            result[rows] = scores[:, candidates]
+
+        self._for_each_block(request.histories, pick)
+        return result
+
+    def _for_each_block(
+        self, histories: Histories, use: Callable[[slice, Histories, np.ndarray], None]
+    ) -> None:
+        def score_block(rows: slice) -> None:
+            block = histories.slice_rows(rows)
+            use(rows, block, np.ascontiguousarray(self.score_all(block), np.float32))
+
+        size = min(max(SCORES_AT_ONCE // self.poi_count, 1), 256)
+        with single_threaded_blas():
+            parallel_map(score_block, slices(histories.size, size))
+
+
+@dataclass(frozen=True)
+class PopularityScorer:
+    """Scores POIs by their distinct visitors. It serves people who have no history."""
+
+    visitors: np.ndarray  # float32 for each POI
+
+    def top_k(self, request: Request, k: int) -> TopK:
+        one, top = TopK.empty(1, k), TopK.empty(request.histories.size, k)
+        anybody = request.histories.slice_rows(slice(0, 1))
+        select_top_k(self.visitors[None], anybody, request.poi_filter, one)
+        top.put(slice(None), one)
+        return top
+
+    def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
+        return np.tile(self.visitors[candidates], (request.histories.size, 1))
+
+    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+        return Explanation(np.zeros(0), {"taste": 0.0, "popularity": float(self.visitors[poi])})

@@ -1,0 +1,80 @@
+"""The model `ranker`."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from geoie.core.scorer import Scorer
+from geoie.models.geoie import InfluenceModel
+from geoie.models.geoie.fitted import FittedGeoIE
+from geoie.models.geoie.scorer import GeoIEScorer
+from geoie.models.geoie.updating import updated
+from geoie.models.ranker.candidates import CandidateGenerator
+from geoie.models.ranker.feature_names import FEATURES
+from geoie.models.ranker.forest import Forest
+from geoie.models.ranker.scorer import RankerScorer
+from geoie.models.ranker.settings import RankerSettings
+from geoie.models.ranker.visitor_index import VisitorIndex
+from geoie.recommending.updating import Change
+from geoie.recommending.world import World
+from geoie.storage.arrays import Arrays, prefixed, unprefixed
+
+if TYPE_CHECKING:
+    from geoie.models.geoie.training.backend import Backend
+
+
+# Trees that have seen fewer travellers than this make travellers' lists worse.
+MIN_TRAVELLER_LISTS = 50
+
+
+class Ranker(InfluenceModel):
+    """A GeoIE, and gradient-boosted trees that correct its scores.
+
+    Where the trees do not help, it serves GeoIE's lists, and `facts["second_stage"]` says why.
+    It takes the arguments of `Model`. docs/geoie.md lists its settings.
+
+    Example:
+        >>> ranker.facts["second_stage"]
+        'used'
+    """
+
+    name = "ranker"
+    settings_type = RankerSettings
+
+    def learn_on(self, backend: "Backend") -> Arrays:
+        from geoie.models.ranker.training import train_second_stage
+
+        world, settings = self.world, self.settings
+        geoie, facts = backend.fit_geoie(world, settings, self.seed)
+        forest, more = train_second_stage(world, settings, self.seed, facts["penalty"], backend)
+        self.facts = facts | more
+        return _to_arrays(world, geoie, forest)
+
+    def updated_arrays(self, change: Change) -> Arrays:
+        return _to_arrays(change.world, updated(self.geoie, change), self.forest)
+
+    def check_arrays(self) -> None:
+        super().check_arrays()
+        if self.forest is not None:
+            VisitorIndex.check_arrays(unprefixed("visitor_index", self.arrays), self.world)
+
+    @cached_property
+    def forest(self) -> Forest | None:
+        stored = unprefixed("forest", self.arrays)
+        return Forest.from_arrays(stored, FEATURES) if stored else None
+
+    @cached_property
+    def builtin_scorer(self) -> Scorer:
+        first_stage = GeoIEScorer(self.world, self.geoie)
+        if self.forest is None:
+            return first_stage
+        index = VisitorIndex.from_arrays(unprefixed("visitor_index", self.arrays))
+        knows_travellers = self.facts.get("traveller_lists", 0) >= MIN_TRAVELLER_LISTS
+        return RankerScorer(CandidateGenerator(first_stage, index), self.forest, knows_travellers)
+
+
+def _to_arrays(world: World, geoie: FittedGeoIE, forest: Forest | None) -> Arrays:
+    arrays = geoie.to_arrays()
+    if forest is not None:
+        arrays |= prefixed("forest", forest.to_arrays(FEATURES))
+        arrays |= prefixed("visitor_index", VisitorIndex.of(world, geoie).to_arrays())
+    return arrays

@@ -1,0 +1,80 @@
+"""Answering requests in two stages: retrieve a shortlist, then score it with the trees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geoie.core.request import Request
+from geoie.core.scorer import Explanation
+from geoie.core.top_k import NO_POI, TopK, top_k_of_candidates
+from geoie.models.ranker.candidates import FROM_GEOIE, PEOPLE_AT_ONCE, CandidateGenerator
+from geoie.models.ranker.feature_names import GEOIE_SCORE
+from geoie.models.ranker.forest import Forest
+from geoie.models.ranker.settings import GEOIE_SHARE
+from geoie.runtime.threads import parallel_map, slices
+
+
+def final_scores(forest: Forest, features: np.ndarray) -> np.ndarray:
+    """Return GeoIE's score plus the trees' correction, which is put on GeoIE's scale."""
+    return features[..., GEOIE_SCORE] + forest.predict(features) / np.float32(GEOIE_SHARE)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RankerScorer:
+    generator: CandidateGenerator
+    forest: Forest
+    knows_travellers: bool  # whether the trees were trained on travellers' lists too
+
+    def top_k(self, request: Request, k: int) -> TopK:
+        if not self._trees_apply(request):
+            return self.generator.first_stage.top_k(request, k)
+        people = request.histories.size
+        if people <= PEOPLE_AT_ONCE:
+            return self._top_k_of_block(request, k)
+        top = TopK.empty(people, k)
+        order = self.generator.first_stage.geoie.searcher.spatial_order(request.histories)
+
+        def fill(rows: slice) -> None:
+            top.put(order[rows], self._top_k_of_block(request.take(order[rows]), k))
+
+        parallel_map(fill, slices(people, PEOPLE_AT_ONCE))
+        return top
+
+    def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
+        if not self._trees_apply(request):
+            return self.generator.first_stage.score(request, candidates)
+        return final_scores(self.forest, self.generator.features_of(request, candidates))
+
+    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+        visits, others = self.generator.first_stage.explain(request, poi, k)
+        score = self.score(request, np.array([poi]))[0, 0]
+        if k > FROM_GEOIE and poi in (top := self.top_k(request, k)).pois:
+            score = top.scores[top.pois == poi][0]  # it may be listed after the shortlist
+        correction = float(score - visits.sum() - sum(others.values()))
+        return Explanation(visits, others | {"ranker": correction})
+
+    def _trees_apply(self, request: Request) -> bool:
+        return self.knows_travellers or not request.travelling
+
+    def _top_k_of_block(self, request: Request, k: int) -> TopK:
+        by_geoie = self.generator.first_stage.top_k(request, max(k, FROM_GEOIE))
+        pois, features = self.generator.shortlist(request, by_geoie)
+        top = top_k_of_candidates(pois, final_scores(self.forest, features), k)
+        if k > FROM_GEOIE:
+            _continue_lists(top, by_geoie)
+        return top
+
+
+def _continue_lists(top: TopK, by_geoie: TopK) -> None:
+    """Fill each list past its shortlist with GeoIE's next POIs, in place.
+
+    The shortlist does not depend on k, so a longer list always begins with the shorter one. GeoIE's
+    scores are lowered by one amount where that is needed to keep the list's scores descending.
+    """
+    for pois, scores, more_pois, more_scores in zip(*top, *by_geoie, strict=True):
+        length = np.count_nonzero(pois != NO_POI)
+        rest = np.flatnonzero(~np.isin(more_pois, pois))[: len(pois) - length]
+        if len(rest):
+            last, tail = scores[length - 1], slice(length, length + len(rest))
+            lowered = more_scores[rest] + min(last - more_scores[rest[0]], 0)
+            pois[tail], scores[tail] = more_pois[rest], np.minimum(lowered, last)

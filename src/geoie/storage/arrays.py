@@ -1,0 +1,45 @@
+"""Named arrays, the form in which everything is stored."""
+
+import io
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+Arrays = dict[str, np.ndarray]
+
+
+def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """Put `prefix.` before each name."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def unprefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    """Select the arrays whose names start with `prefix.`, and remove it from their names."""
+    return {
+        name.removeprefix(f"{prefix}."): array
+        for name, array in arrays.items()
+        if name.startswith(f"{prefix}.")
+    }
+
+
+def pack_table(table: pl.DataFrame) -> np.ndarray:
+    """Encode a table as the bytes of an Arrow IPC file."""
+    # The oldest layout copies each string. String views could carry deleted ids in their buffers.
+    buffer = io.BytesIO()
+    table.rechunk().write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
+    return np.frombuffer(buffer.getvalue(), np.uint8)
+
+
+def unpack_table(packed: np.ndarray) -> pl.DataFrame:
+    return pl.read_ipc(io.BytesIO(packed.data)).rechunk()
+
+
+def pack_names(names: Sequence[str]) -> np.ndarray:
+    """Encode a list of names as the bytes of a JSON array."""
+    return np.frombuffer(json.dumps(list(names)).encode(), np.uint8)
+
+
+def unpack_names(packed: np.ndarray) -> list[str]:
+    return json.loads(packed.tobytes())
