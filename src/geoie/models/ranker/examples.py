@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +53,10 @@ class ExampleBuilder:
     held_out: Histories
     seed: int
 
-    def __call__(self, users: np.ndarray) -> Examples:
+    def __call__(self, users: np.ndarray) -> list[Examples]:
         world, rng = self.generator.world, np.random.default_rng([self.seed, users[0]])
         request = Request(world.histories.take(users), world.default_filter)
-        requests = [request, *islice(self._trips(request, rng), TRIPS_PER_BLOCK)]
-        return Examples.concatenate(self._examples(each, rng) for each in requests)
+        return [self._examples(each, rng) for each in (request, *self._trips(request, rng))]
 
     def _examples(self, request: Request, rng: np.random.Generator) -> Examples:
         users = request.histories.users.astype(np.int64)
@@ -72,14 +71,20 @@ class ExampleBuilder:
         return Examples(features[kept], labels[kept], *[column[useful] for column in per_list])
 
     def _trips(self, request: Request, rng: np.random.Generator) -> Iterator[Request]:
-        """Yield a traveller's request for each user who went on to a POI far from all theirs."""
-        points, histories = request.poi_filter.points, request.histories
-        for row, user in enumerate(histories.users):
+        """Yield a traveller's request for a few users who went on to a POI far from all theirs."""
+        points, histories, starts = (
+            request.poi_filter.points,
+            request.histories,
+            self.held_out.starts,
+        )
+        entries = rng.integers(starts[histories.users], starts[histories.users + 1])
+        destinations = points[self.held_out.pois[entries]]
+        km = distance_km(points[histories.pois], destinations[histories.rows])
+        far = np.minimum.reduceat(km, histories.starts[:-1]) > TRAVEL_KM
+        for row in np.flatnonzero(far)[:TRIPS_PER_BLOCK]:
+            area = request.poi_filter._replace(centre=destinations[row], radius=TRIP_RADIUS_KM)
             history = histories.slice_rows(slice(row, row + 1))
-            poi = self.held_out.pois[rng.integers(*self.held_out.starts[user : user + 2])]
-            if distance_km(points[history.pois], points[poi]).min() > TRAVEL_KM:
-                area = request.poi_filter._replace(centre=points[poi], radius=TRIP_RADIUS_KM)
-                yield Request(history, area, points[poi], travelling=True)
+            yield Request(history, area, destinations[row], travelling=True)
 
 
 def examples_of(
@@ -92,4 +97,4 @@ def examples_of(
     users = histories.in_spatial_order(users, geoie.tree.positions)
     generator = CandidateGenerator(GeoIEScorer(past, geoie), VisitorIndex.of(past, geoie))
     blocks = [users[rows] for rows in slices(len(users), PEOPLE_AT_ONCE)]
-    return list(backend.map(ExampleBuilder(generator, fold.held_out, seed), blocks))
+    return list(chain(*backend.map(ExampleBuilder(generator, fold.held_out, seed), blocks)))
