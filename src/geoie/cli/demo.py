@@ -1,6 +1,5 @@
 import logging
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -32,6 +31,7 @@ def demo(
     from geoie.evaluation import evaluate, formats
     from geoie.models.geoie import GeoIE
     from geoie.runtime.files import check_writable
+    from geoie.runtime.scratch import scratch_folder
     from geoie.storage.exports import write_tables
 
     if serve:
@@ -53,8 +53,8 @@ def demo(
         model.save(output)
         log.info("Wrote %s. Try: geoie influence %s --by category", output, output)
     if serve:
-        with TemporaryDirectory() as folder:
-            path = output or Path(folder) / "demo.geoie"
+        with scratch_folder() as folder:
+            path = output or folder / "demo.geoie"
             if not output:
                 model.save(path)
             service.serve(path, host=host, port=port, threads=threads)

@@ -1,7 +1,6 @@
 """Checkpoints of training, from which the same command resumes."""
 
 import hashlib
-import shutil
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ import numpy as np
 from geoie.core.settings import Settings
 from geoie.errors import GeoIEError
 from geoie.recommending.world import World
+from geoie.runtime.scratch import remove_abandoned
 from geoie.storage import model_file
 from geoie.storage.arrays import Arrays
 
@@ -57,7 +57,6 @@ def delete_checkpoints(folder: Path) -> None:
     """Delete the checkpoints in a folder, and the folder too unless it holds something else."""
     for path in folder.glob("*.checkpoint"):
         path.unlink()
-    for cut_short in folder.glob(".geoie-*"):
-        shutil.rmtree(cut_short)
     with suppress(OSError):
+        remove_abandoned(folder, {folder.stat().st_uid})
         folder.rmdir()

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
@@ -11,6 +10,7 @@ from geoie.data.reading.sources import data_files
 from geoie.data.reading.unpacking import check_size, unpack
 from geoie.errors import GeoIEError, require_extra, suggestion
 from geoie.runtime.progress import progress
+from geoie.runtime.scratch import scratch_folder
 
 _NO_LICENCE = "Research data with no licence to redistribute. Cite the paper; see its home page."
 _CHO = "Cho, Myers and Leskovec, Friendship and Mobility, KDD 2011; hosted by Stanford SNAP"
@@ -71,8 +71,8 @@ def _download(dataset: Dataset, url: str, folder: Path) -> None:
     import requests
 
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".geoie-", dir=folder.parent) as scratch:
-        archive = Path(scratch) / Path(dataset.url).name
+    with scratch_folder(beside=folder) as scratch:
+        archive = scratch / Path(dataset.url).name
         try:
             with requests.get(url, stream=True, timeout=_SECONDS_OF_SILENCE) as response:
                 response.raise_for_status()
@@ -87,7 +87,7 @@ def _download(dataset: Dataset, url: str, folder: Path) -> None:
                 f"Cannot download {archive.name}: {status or type(error).__name__}. "
                 "Check the network, or name a mirror with --url."
             ) from None
-        unpacked = unpack(archive, archive.name, Path(scratch))
+        unpacked = unpack(archive, archive.name, scratch)
         if unpacked == archive:
             raise GeoIEError(
                 f"What arrived as {archive.name} is no archive; the address may have moved. "

@@ -2,12 +2,13 @@
 
 import os
 import shutil
-import tempfile
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from geoie.errors import GeoIEError
+from geoie.runtime.scratch import scratch_folder
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
@@ -24,13 +25,27 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yields a scratch path that replaces `path` if the block ends without an error."""
+    """Yield a scratch path that replaces `path` if the block ends without an error.
+
+    A replaced file keeps its mode, owner and group. Copies that killed processes left in the same
+    folder are removed.
+    """
     target = check_writable(path)
-    with tempfile.TemporaryDirectory(prefix=".geoie-", dir=target.parent) as folder:
-        scratch = Path(folder) / target.name
+    with scratch_folder(beside=target) as folder:
+        scratch = folder / target.name
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, scratch)
+            _copy_owner(target, scratch)
         scratch.replace(target)
+
+
+def _copy_owner(source: Path, copy: Path) -> None:
+    """Copy what this process may: only root can set the owner, but members can set the group."""
+    if sys.platform != "win32":
+        status = source.stat()
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(copy, owner, group)
