@@ -94,6 +94,22 @@ def test_a_wrong_password_is_not_quoted(postgresql, wrong):
     assert caught.value.__cause__ is None
 
 
+def test_a_message_does_not_depend_on_the_password(postgresql):
+    messages = set()
+    for wrong in ("a", "e", "1", "reader", "wrong-secret"):
+        with pytest.raises(geoie.GeoIEError, match="password authentication failed") as caught:
+            geoie.read(postgresql.replace(PASSWORD, wrong), query=JOINED)
+        messages.add(str(caught.value))
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize("wrong", ["my&secret", "my&secret=1", "my=secret", "my secret%zz"])
+def test_no_part_of_a_password_parameter_is_quoted(postgresql, wrong):
+    with pytest.raises(geoie.GeoIEError) as caught:
+        geoie.read(f"{postgresql.replace(':' + PASSWORD, '')}?password={wrong}", query=JOINED)
+    assert "secret" not in str(caught.value)
+
+
 def test_the_password_reaches_no_log_and_no_model(postgresql, cli, tmp_path):
     model = tmp_path / "m.geoie"
     done = cli("train", postgresql, "--query", JOINED, "--model", "popular", "-o", model)
@@ -110,3 +126,13 @@ def test_sqlite(tmp_path):
     for query, message in ((None, "needs --query"), ("DELETE FROM visits", "readonly")):
         with pytest.raises(geoie.GeoIEError, match=message):
             geoie.read(path, query=query)
+
+
+@pytest.mark.parametrize("query", ["VACUUM INTO '{}'", "ATTACH 'file:{}?mode=rwc' AS other"])
+def test_a_sqlite_query_writes_no_other_file(tmp_path, query):
+    path = tmp_path / "visits.db"
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        fill(database, "real", "text")
+    with pytest.raises(geoie.GeoIEError, match="may only read"):
+        geoie.read(path, query=query.format(tmp_path / "copy.db"))
+    assert list(tmp_path.iterdir()) == [path]

@@ -13,6 +13,7 @@ from geoie.data.reading.table import Table, distinct_names, needed_columns, rows
 from geoie.errors import GeoIEError, require_extra
 
 SQLITE_SIGNATURE = b"SQLite format 3\0"
+_STEPS_BETWEEN_SIGNAL_CHECKS = 1_000_000
 
 
 def is_url(source: object) -> bool:
@@ -39,6 +40,9 @@ def read_sqlite(path: Path, options: ReadOptions) -> Table:
     query = _query(options)
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            database.set_authorizer(_deny_other_files)
+            # A call back into Python lets Ctrl-C and SIGTERM stop a long query.
+            database.set_progress_handler(lambda: None, _STEPS_BETWEEN_SIGNAL_CHECKS)
             cursor = database.execute(query)
             header = distinct_names([column[0] for column in cursor.description or ()])
             names = needed_columns(header, options)
@@ -49,7 +53,17 @@ def read_sqlite(path: Path, options: ReadOptions) -> Table:
             )
             return Table(path.name, "sqlite", header, rows_to_frame(rows, names))
     except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", None)
+        if code == sqlite3.SQLITE_INTERRUPT:  # sqlite3 has swallowed the signal's exception
+            raise KeyboardInterrupt from None
+        if code == sqlite3.SQLITE_AUTH:
+            raise GeoIEError(f"--query may only read {path}. Give a SELECT statement.") from None
         raise GeoIEError(f"SQLite, reading {path}: {error}. Check the path and --query.") from None
+
+
+def _deny_other_files(action: int, *details: str | None) -> int:
+    """Deny ATTACH, which VACUUM INTO also uses. `mode=ro` protects only the main file."""
+    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
 
 
 def _text(value: object) -> str | None:
@@ -67,11 +81,16 @@ def _read_postgresql(url: str, options: ReadOptions) -> Table:
     from adbc_driver_postgresql import dbapi
 
     address = url.removeprefix("postgresql://")
-    if "@" in address and not re.match(r"[^@/]*@[^@]*$|[^@:]*(:\d+)?/[^@]*\?", address):
+    one_login = r"(?![^@]*[?&]password=)[^@/]*@[^@]*$"
+    if "@" in address and not re.match(rf"{one_login}|[^@:]*(:\d+)?/[^@]*\?", address):
         # libpq would take part of the password for the host, look that up and quote it.
         raise GeoIEError("In a database URL, write a password's @ as %40 and its / as %2F.")
     try:
-        with dbapi.connect(url) as connection, connection.cursor() as cursor:
+        connection = dbapi.connect(url)
+    except (dbapi.Error, OSError) as error:
+        raise GeoIEError(f"PostgreSQL: {_connection_failure(error)}\nCheck the URL.") from None
+    try:
+        with connection, connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION READ ONLY")
             # The driver hands over other types, uuid and numeric among them, in binary.
             described = cursor.adbc_execute_schema(query)
@@ -84,16 +103,20 @@ def _read_postgresql(url: str, options: ReadOptions) -> Table:
             cursor.execute(f"SELECT {columns} FROM ({query}\n) AS visits({aliases})")
             frame = pl.DataFrame(cursor.fetch_arrow_table().rename_columns(header))
     except (dbapi.Error, OSError) as error:
-        cause = _without_passwords(str(error), url).strip().splitlines()[0]
-        raise GeoIEError(f"PostgreSQL: {cause}\nCheck the URL and --query.") from None
+        cause = str(error).strip().splitlines()[0]
+        raise GeoIEError(f"PostgreSQL: {cause}\nCheck --query.") from None
     return Table.of_frame("the query", "postgresql", frame.lazy(), options)
 
 
-def _without_passwords(message: str, url: str) -> str:
-    found = re.findall(r"^postgresql://[^:/@]*:(.+)@", url) + re.findall(r"password=([^&]+)", url)
-    for secret in (url, *found, *map(unquote, found)):
-        message = message.replace(secret, "***")
-    return message
+def _connection_failure(error: Exception) -> str:
+    """Return libpq's message, without any piece of a malformed URL that it quotes.
+
+    The password itself is never searched for, because the gaps would spell out a short one.
+    """
+    message = str(error).strip()
+    if not re.match(r'[^"]*(connection to server|could not translate host name)', message):
+        message = re.sub(r'".*"', '"***"', message, flags=re.DOTALL)
+    return message.splitlines()[0]
 
 
 def _query(options: ReadOptions) -> str:
