@@ -9,6 +9,7 @@ import polars as pl
 
 from geoie.core.metrics import hits
 from geoie.core.top_k import NO_POI
+from geoie.data.reading.ids import FORMULA_ID, unescape_formulas
 from geoie.errors import GeoIEError
 from geoie.evaluation.metrics import LIST_LENGTH
 from geoie.evaluation.runs import Run
@@ -54,7 +55,9 @@ def _open(source: str | PathLike[str]) -> pl.DataFrame:
         if ".jsonl" in path.suffixes:
             return pl.read_ndjson(path.read_bytes(), infer_schema_length=None)
         separator = "\t" if ".tsv" in path.suffixes else ","
-        return pl.read_csv(path, separator=separator, infer_schema=False, glob=False)
+        table = pl.read_csv(path, separator=separator, infer_schema=False, glob=False)
+        ids = [column for column in table if column.name in ("user", "poi")]
+        return table.with_columns(unescape_formulas(column, FORMULA_ID) for column in ids)
     except pl.exceptions.PolarsError:
         raise GeoIEError(
             f"Cannot read {source} as lists. Give a .csv, .tsv, .parquet or .jsonl file."

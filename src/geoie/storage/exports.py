@@ -14,9 +14,7 @@ from geoie.runtime.files import atomic, check_writable
 
 TERMINAL_ROWS = 200
 _FEATURES_AT_ONCE = 20_000
-# Ids must join back to the user's own data, and many real ones start with a hyphen.
 _ID_COLUMNS = pl.selectors.matches(r"(^|_)(user|poi)$")
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
 def write_tables(pieces: Iterable[pl.DataFrame], path: Path | None) -> None:
@@ -57,8 +55,13 @@ def geojson_features(frame: pl.DataFrame) -> list[dict[str, Any]]:
 
 def _spreadsheet_safe(piece: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text such as `=1+1`, so that a spreadsheet does not run it."""
-    text = (pl.selectors.string(include_categorical=True) | pl.selectors.enum()) - _ID_COLUMNS
-    return piece.with_columns(text.cast(pl.String).str.replace(_FORMULA, "'$1"))
+    from geoie.data.reading.ids import FORMULA, FORMULA_ID, escape_formulas
+
+    text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    return piece.with_columns(
+        escape_formulas(text & _ID_COLUMNS, FORMULA_ID),
+        escape_formulas(text - _ID_COLUMNS, FORMULA),
+    )
 
 
 def _write_csv(pieces: Iterator[pl.DataFrame], path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Convert ids and labels to text, and dictionary-encode them in sorted order."""
+"""Convert ids and labels to and from text, and dictionary-encode them in sorted order."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -10,6 +10,11 @@ from geoie.data.sorting import for_each_chunk, take
 
 MISSING = -1
 _PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+# Text that a spreadsheet would take for a formula. Some accept the full-width signs too.
+FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
+# Ids must join back to the user's data, so those such as -0aB or +15551234, which cannot call
+# anything, do not count.
+FORMULA_ID = r"\s*[=@＝＋－＠]|\s+[+\-]|[\t\r]|-[\w.\-]*[^\w.\-]|\+\d*\D"
 
 
 def is_scalar(column: pl.Series) -> bool:
@@ -45,6 +50,25 @@ def _binary_as_text(column: pl.Series) -> pl.Series:
     except pl.exceptions.ComputeError:
         uuid = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
         return column.bin.encode("hex").str.replace(uuid, "$1-$2-$3-$4-$5")
+
+
+def escape_formulas(text: pl.Expr, formula: str) -> pl.Expr:
+    """Put an apostrophe before each value that starts with the pattern `formula`, for CSV.
+
+    A value with apostrophes before the pattern gains one more, which keeps the mapping one-to-one.
+    """
+    return text.cast(pl.String).str.replace(f"^'*(?:{formula})", "'$0")
+
+
+def unescape_formulas(column: pl.Series, formula: str) -> pl.Series:
+    """Undo `escape_formulas`. A column without an escaped value keeps its type."""
+    escaped = f"^ *'('*(?:{formula}))"
+    values = column
+    if isinstance(column.dtype, pl.Categorical):
+        values = column.dtype.categories.to_series()
+    if values.dtype != pl.String or not values.str.contains(escaped).any():
+        return column
+    return column.cast(pl.String).str.replace(escaped, "$1")
 
 
 @dataclass(frozen=True, repr=False)

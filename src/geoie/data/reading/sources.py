@@ -3,9 +3,8 @@
 import glob
 import os
 import re
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
@@ -15,6 +14,7 @@ import polars as pl
 from geoie.data.reading.databases import SQLITE_SIGNATURE, is_url, read_database, read_sqlite
 from geoie.data.reading.delimited import read_delimited
 from geoie.data.reading.frames import read_frame
+from geoie.data.reading.ids import FORMULA, FORMULA_ID, unescape_formulas
 from geoie.data.reading.json_lines import read_json_lines
 from geoie.data.reading.layouts import (
     LIU_CATEGORIES,
@@ -25,13 +25,15 @@ from geoie.data.reading.layouts import (
 )
 from geoie.data.reading.names import role_of
 from geoie.data.reading.options import ReadOptions
-from geoie.data.reading.table import Table
+from geoie.data.reading.table import Table, role_for
 from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, first_bytes, unpack
 from geoie.data.reading.workbooks import read_workbook
 from geoie.data.visits import TEST, TRAIN, VALIDATION
 from geoie.errors import GeoIEError
+from geoie.runtime.scratch import scratch_folder
 
 _PARTS = {"train": TRAIN, "tune|val|valid|validation": VALIDATION, "test": TEST}
+_FORMULAS = {"user": FORMULA_ID, "poi": FORMULA_ID, "name": FORMULA, "category": FORMULA}
 _DATA_SUFFIXES = re.compile(r"\.(csv|tsv|txt|json|jsonl|ndjson|parquet|pq|xlsx|inter|item)")
 # What published folders hold besides visits and POIs.
 _SIDE_FILES = re.compile(
@@ -54,8 +56,8 @@ class SourceTables:
 
 def find_tables(source: object, options: ReadOptions, only_pois: bool = False) -> SourceTables:
     """Read every table of a source. `only_pois` says that the caller expects POIs."""
-    with tempfile.TemporaryDirectory(prefix="geoie-") as scratch:
-        finder = _TableFinder(options, only_pois, Path(scratch))
+    with scratch_folder() as scratch:
+        finder = _TableFinder(options, only_pois, scratch)
         if is_url(source):
             finder.add(read_database(str(source), options))
         elif isinstance(source, str | os.PathLike):
@@ -190,7 +192,7 @@ class _TableFinder:
             return read_workbook(path, label, options)
         if storage == "jsonl":
             return [read_json_lines(path, label, options)]
-        return [read_delimited(path, label, self._layouts(label), options)]
+        return [_unescaped(read_delimited(path, label, self._layouts(label), options), options)]
 
     def _layouts(self, label: str) -> Sequence[Layout]:
         """Return the headerless layouts to try on a file, the likeliest first."""
@@ -199,6 +201,16 @@ class _TableFinder:
         if self.only_pois or "poi_coos" in label.lower():
             return [*POI_LAYOUTS, *VISIT_LAYOUTS]
         return [*VISIT_LAYOUTS, *POI_LAYOUTS]
+
+
+def _unescaped(table: Table, options: ReadOptions) -> Table:
+    """Remove the apostrophes that keep text from running as a formula. Only CSV has them."""
+    columns = [
+        unescape_formulas(column, _FORMULAS[role])
+        for column in table.rows
+        if (role := role_for(column.name, options)) in _FORMULAS
+    ]
+    return replace(table, rows=table.rows.with_columns(columns))
 
 
 def _storage(start: bytes, path: Path) -> str:
