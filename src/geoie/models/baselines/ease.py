@@ -18,10 +18,17 @@ from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending.model import Model
 from geoie.runtime.threads import parallel_map, slices
+from geoie.storage import schema
 from geoie.storage.arrays import Arrays
+from geoie.storage.schema import Array
 
 BYTES_PER_ENTRY = 12  # float64 for the inversion, and float32 for the result
 ROWS_AT_ONCE = 128
+BY_POI: schema.Schema = {"weights": Array("float32", ("pois", "pois"))}
+BY_USER: schema.Schema = {
+    "inverse": Array("float32", ("users", "users")),
+    "diagonal": Array("float32", ("pois",)),
+}
 
 
 class EaseSettings(Settings):
@@ -66,6 +73,11 @@ class Ease(Model):
         scores = (self._visitors @ self._user_weights(histories, visited).T).T / diagonal
         scores[histories.rows, histories.pois] += 1 - 1 / diagonal[histories.pois]
         return scores
+
+    def check_arrays(self) -> None:
+        users, pois = len(self.world.users), len(self.world.catalogue)
+        expected = BY_POI if "weights" in self.arrays else BY_USER
+        schema.check(self.arrays, expected, users=users, pois=pois)
 
     def _user_weights(self, histories: Histories, visited: csr_array) -> np.ndarray:
         """Express each history r as weights on the training users: r·Rᵀ·Z, for the inverse Z."""

@@ -16,9 +16,12 @@ from geoie.models.baselines.common.sparse import Csr
 from geoie.recommending.model import Model
 from geoie.runtime.progress import progress
 from geoie.runtime.threads import thread_count
+from geoie.storage import schema
 from geoie.storage.arrays import Arrays
+from geoie.storage.schema import Array
 
 VISITS_PER_THREAD = 20_000  # with fewer, OpenMP's threads only wait for each other
+SCHEMA: schema.Schema = {"pois": Array("float32", ("pois", "factors"))}
 
 
 class IalsSettings(Settings):
@@ -71,6 +74,10 @@ class Ials(Model):
         weights = histories.matrix(len(pois), (1 + extra.data).astype(np.float32))
         users = self._solver.solve(Csr.of(extra), weights @ pois)
         return users.astype(np.float32) @ pois.T
+
+    def check_arrays(self) -> None:
+        pois, factors = len(self.world.catalogue), self.settings.factors
+        schema.check(self.arrays, SCHEMA, pois=pois, factors=factors)
 
     def _extra_weights(self, histories: Histories) -> csr_array:
         """Return the confidence of each visited pair, less the weight 1 that every pair has."""

@@ -16,9 +16,11 @@ from geoie.models.baselines.common.sparse import Csr, entries
 from geoie.recommending.model import Model
 from geoie.runtime.compiling import kernel
 from geoie.runtime.threads import parallel_map, slices
+from geoie.storage import schema
 from geoie.storage.arrays import Arrays
 
 POIS_AT_ONCE = 512
+SCHEMA = Csr.schema("similar", "pois", "pois")
 
 
 class RP3BetaSettings(Settings):
@@ -66,6 +68,10 @@ class RP3Beta(Model):
             scores[own] = np.where(others > 1e-5 * scores[own], others, 0)
         # Most POIs are out of the walk's reach. They come last, in order of popularity.
         return np.where(scores > 0, scores, -1 / (1 + self.world.visitors))
+
+    def check_arrays(self) -> None:
+        if self.settings.neighbours:
+            schema.check(self.arrays, SCHEMA, pois=len(self.world.catalogue))
 
     def _transitions(self) -> tuple[csr_array, csr_array]:
         """Return the two matrices whose product, without its diagonal, is the similarity S."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -17,21 +17,32 @@ from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending.model import Model
 from geoie.runtime.progress import progress
+from geoie.storage import schema
 from geoie.storage.arrays import Arrays
+from geoie.storage.schema import Array
 
 LARGEST_FACTOR = 1e15  # beyond it, a score may overflow
 HELD_OUT_SHARE = 0.15
 VALIDATION_USERS = 2000
 LIST_LENGTH = 10
+FACTORS: schema.Schema = {
+    "users": Array("float32", ("users", "factors")),
+    "pois": Array("float32", ("pois", "factors")),
+}
 
 
 class FactorModel(Model):
     """Scores are dot products of the arrays `users` and `pois`, so only known users get any."""
 
     serves_new_users = False
+    array_schema: ClassVar[schema.Schema] = FACTORS
 
     def score(self, histories: Histories) -> np.ndarray:
         return self.arrays["users"][histories.users] @ self.arrays["pois"].T
+
+    def check_arrays(self) -> None:
+        users, pois = len(self.world.users), len(self.world.catalogue)
+        schema.check(self.arrays, self.array_schema, users=users, pois=pois)
 
     def check_bounded(self, *factors: np.ndarray) -> None:
         if not all(np.abs(matrix).max() < LARGEST_FACTOR for matrix in factors):

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geoie.runtime.compiling import inline
-from geoie.storage.arrays import prefixed, unprefixed
+from geoie.storage.arrays import prefixed
+from geoie.storage.schema import Array, Schema, Starts, nested
 
 
 class Csr(NamedTuple):
@@ -30,7 +31,18 @@ class Csr(NamedTuple):
 
     @classmethod
     def unpack(cls, name: str, arrays: Mapping[str, np.ndarray]) -> "Csr":
-        return cls(**unprefixed(name, arrays))
+        return cls(**{field: arrays[f"{name}.{field}"] for field in cls._fields})
+
+    @staticmethod
+    def schema(name: str, rows: str, columns: str) -> Schema:
+        """Describe a packed float32 matrix, by the names of its row and column counts."""
+        size = f"entries of {name}"
+        fields: Schema = {
+            "starts": Starts(rows, size),
+            "columns": Array("uint32", (size,), indexes=columns),
+            "values": Array("float32", (size,)),
+        }
+        return nested(name, fields)
 
 
 @inline

@@ -11,18 +11,26 @@ from scipy.sparse import csr_array
 
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.models.baselines.common.factors import FactorModel
+from geoie.models.baselines.common.factors import FACTORS, FactorModel
 from geoie.models.baselines.common.sparse import Csr
 from geoie.models.baselines.geomf.alternation import active_cells_only, alternate
 from geoie.models.baselines.geomf.cells import influence
 from geoie.models.baselines.geomf.settings import GeoMFSettings
 from geoie.runtime.progress import progress
 from geoie.storage.arrays import Arrays
+from geoie.storage.schema import Schema
+
+SCHEMA: Schema = {
+    **FACTORS,
+    **Csr.schema("activity", "users", "cells"),
+    **Csr.schema("influence", "cells", "pois"),
+}
 
 
 class GeoMF(FactorModel):
     name = "geomf"
     settings_type = GeoMFSettings
+    array_schema = SCHEMA
     settings: GeoMFSettings
 
     def learn(self, visits: Visits) -> Arrays:

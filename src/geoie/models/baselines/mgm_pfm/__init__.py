@@ -13,13 +13,22 @@ from pydantic import Field
 from geoie.core.settings import Range, SearchSpace, Settings
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.models.baselines.common.factors import FactorModel
+from geoie.models.baselines.common.factors import FACTORS, FactorModel
 from geoie.models.baselines.mgm_pfm.centres import Centres, PoiPositions, closeness, find_centres
 from geoie.runtime.threads import parallel_map, slices
 from geoie.storage.arrays import Arrays, prefixed, unprefixed
+from geoie.storage.schema import Array, Schema, Starts
 
 SMALLEST_FACTOR = 1e-8
 PAIRS_AT_ONCE = 4096
+SCHEMA: Schema = {
+    **FACTORS,
+    "centres.starts": Starts("users", "centres"),
+    "centres.shares": Array("float32", ("centres",)),
+    "centres.spots": Array("float32", ("centres", 6)),
+    "centres.means": Array("float32", ("centres", 4)),
+    "centres.shapes": Array("float32", ("centres", 4)),
+}
 
 
 class MgmPfmSettings(Settings):
@@ -48,6 +57,7 @@ class MgmPfmSettings(Settings):
 class MgmPfm(FactorModel):
     name = "mgm-pfm"
     settings_type = MgmPfmSettings
+    array_schema = SCHEMA
     settings: MgmPfmSettings
 
     def learn(self, visits: Visits) -> Arrays:
