@@ -79,6 +79,7 @@ def baseline(visits: str) -> None:
     from threadpoolctl import threadpool_limits
 
     from geoie.recommending.world import World
+    from geoie.service.admission import Workload
     from geoie.service.app import app_without_routes
     from geoie.service.metrics import Metrics
     from geoie.service.micro_batching import MicroBatcher
@@ -93,7 +94,7 @@ def baseline(visits: str) -> None:
     als = AlternatingLeastSquares(ALS_FACTORS, iterations=2, random_state=0)  # only speed counts
     als.fit(seen, show_progress=False)
     options, ids = Options(port=0), ids.to_list()
-    web = app_without_routes(options, Metrics(None))
+    web = app_without_routes(options, Metrics(None), Workload())
 
     @web.post("/nothing")
     async def nothing(request: RecommendRequest):

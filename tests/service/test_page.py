@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -279,3 +280,33 @@ def test_a_lists_only_model_behind_a_token(visit, guarded, token):
 def test_the_api_documentation_needs_no_network(visit, service):
     page = visit(service, "/docs")
     expect(page.get_by_text("/recommend/batch").first).to_be_visible()
+
+
+@pytest.fixture
+def proxy(service):
+    """A reverse proxy that has the service under /api, and nothing elsewhere."""
+
+    class Forward(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if not self.path.startswith("/api/"):
+                return self.send_error(404)
+            answer = httpx.get(service.url + self.path.removeprefix("/api"), trust_env=False)
+            self.send_response(answer.status_code)
+            self.send_header("Content-Type", answer.headers["Content-Type"])
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Forward) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}/api"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("entrance", ["service", "proxy"])
+def test_the_api_documentation_calls_the_service_under_any_prefix(visit, request, entrance):
+    page = visit(request.getfixturevalue(entrance), "/docs")
+    page.get_by_text("/health", exact=True).click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"model": "geoie"')

@@ -8,6 +8,8 @@ from typing import Any
 from geoie.errors import require_extra
 from geoie.service.options import HOST, PORT, STREET_TILES, Options
 
+_MODULES = ("fastapi", "fastapi_offline", "httptools", "prometheus_client", "uvicorn", "xstatic")
+
 
 def serve(
     model_path: str | os.PathLike[str],
@@ -44,5 +46,5 @@ def serve(
 
 def checked_options(host: str, port: int, token: str | None = None, **more: Any) -> Options:
     """Validate the options of `serve`, so that a caller can fail before starting long work."""
-    require_extra("serve", "fastapi", "fastapi_offline", "prometheus_client", "uvicorn", "xstatic")
+    require_extra("serve", *_MODULES)
     return Options(host, port, token=token or os.environ.get("GEOIE_TOKEN") or None, **more)

@@ -10,7 +10,8 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.middleware import Middleware
 
-from geoie.service import errors, list_routes, lookup_routes, page, status_routes
+from geoie.service import api_docs, errors, list_routes, lookup_routes, page, status_routes
+from geoie.service.admission import Admission, Workload
 from geoie.service.guard import Guard
 from geoie.service.metrics import Metrics
 from geoie.service.options import Options
@@ -21,12 +22,13 @@ OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def create_app(provider: ModelProvider, options: Options) -> FastAPI:
-    metrics = Metrics(provider)
-    app = app_without_routes(options, metrics)
-    list_routes.add(app, provider)
+    metrics, workload = Metrics(provider), Workload()
+    app = app_without_routes(options, metrics, workload)
+    list_routes.add(app, provider, workload)
     lookup_routes.add(app, provider)
     status_routes.add(app, provider, metrics)
     page.add(app, provider, options)
+    api_docs.add(app)
     # Routes are tried in order, and the documentation's are the least used.
     app.router.routes.sort(key=lambda route: not getattr(route, "include_in_schema", False))
     if options.token:
@@ -34,7 +36,7 @@ def create_app(provider: ModelProvider, options: Options) -> FastAPI:
     return app
 
 
-def app_without_routes(options: Options, metrics: Metrics) -> FastAPI:
+def app_without_routes(options: Options, metrics: Metrics, workload: Workload) -> FastAPI:
     """Return the application with its middleware and error handlers, but no routes."""
     return FastAPIOffline(
         title="geoie",
@@ -42,11 +44,21 @@ def app_without_routes(options: Options, metrics: Metrics) -> FastAPI:
         description="Recommends places a person has not yet visited, and says why. "
         f"A body may hold up to {MAX_BODY_BYTES:,} bytes.",
         lifespan=_with_less_garbage_collection,
+        docs_url=None,
         redoc_url=None,
+        static_url=f"/{api_docs.FILES}",
+        servers=[{"url": "."}],  # relative to the document, so that it holds behind a path prefix
         redirect_slashes=False,
-        middleware=[Middleware(metrics.middleware), Middleware(Guard, options)],
+        middleware=[
+            Middleware(metrics.middleware),
+            Middleware(Guard, options),
+            Middleware(Admission, workload),
+        ],
         exception_handlers=errors.HANDLERS,
-        responses={"4XX": {"model": Problem, "description": "A mistake in the request"}},
+        responses={
+            "4XX": {"model": Problem, "description": "A mistake in the request"},
+            503: {"model": Problem, "description": "Busy: wait for Retry-After seconds"},
+        },
         generate_unique_id_function=lambda route: route.name,
         # FastAPI's own telemetry would export addresses and error messages, which can hold ids.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -1,19 +1,17 @@
-"""Middleware that checks each request's Host header, token and size."""
+"""Middleware that checks each request's Host header and token."""
 
 import base64
 import hmac
 import re
 from contextlib import suppress
 
-from fastapi import HTTPException, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from fastapi import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from geoie.service.errors import log_fault, problem
 from geoie.service.options import Options
-from geoie.service.schemas import MAX_BODY_BYTES
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
-_TOO_LARGE = f"The body is over the limit of {MAX_BODY_BYTES:,} bytes. Split the request."
 
 
 class Guard:
@@ -30,11 +28,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers = dict(scope["headers"])
-        if refusal := self._refusal(scope["path"], headers):
+        if refusal := self._refusal(scope["path"], dict(scope["headers"])):
             return await refusal(scope, receive, send)
-        if b"transfer-encoding" in headers:
-            receive = _limited(receive)
         try:
             await self._app(scope, receive, send)
         except Exception as error:  # left to Uvicorn, its message would be logged
@@ -54,8 +49,6 @@ class Guard:
                 "In a browser, give the token as the password, with any user name.",
                 {"WWW-Authenticate": 'Basic realm="geoie: the token is the password"'},
             )
-        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-            return problem(413, _TOO_LARGE)
         return None
 
 
@@ -65,18 +58,3 @@ def _offered_token(headers: dict[bytes, bytes]) -> bytes:
         with suppress(ValueError):
             return base64.b64decode(value).partition(b":")[2]
     return value.strip() if scheme.lower() == b"bearer" else b""
-
-
-def _limited(receive: Receive) -> Receive:
-    """Enforce the size limit on a body that arrives in chunks, with no stated length."""
-    size = 0
-
-    async def counted() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > MAX_BODY_BYTES:
-            raise HTTPException(413, _TOO_LARGE)
-        return message
-
-    return counted
