@@ -44,7 +44,10 @@ def parquet_parts(source: str) -> list[Path]:
 def read_world(
     workers: Workers, folder: Path, options: ReadOptions, known: Catalogue | None = None
 ) -> World:
-    """Read a folder that every node sees under the same path. `known` is a table of POIs."""
+    """Read and clean a folder of Parquet parts on the workers, and merge them into one world.
+
+    Every node must see the folder under the same path. `known` is a table of POIs.
+    """
     folder = folder.expanduser().resolve()
     files = [file for file in parquet_parts(str(folder)) if file.stat().st_size]
     stored = sum(file.stat().st_size for file in files)

@@ -27,6 +27,7 @@ from geoie.storage.arrays import Arrays, prefixed, unprefixed
 log = logging.getLogger("geoie")
 # The rounds in an epoch if every visit were to a shared POI.
 MAX_ROUNDS = 2
+TRAINING_STREAM, VALIDATION_STREAM = range(2)  # of random numbers
 
 
 class RegionalTrainer:
@@ -64,11 +65,11 @@ class RegionalTrainer:
         if len(held_out) < MIN_HELD_OUT:
             return False
         held_visitors = np.bincount(held_out, minlength=len(self.world.catalogue))
-        self._set_objective(self.world.visitors - held_visitors, holding_out=True)
+        self._set_problem(self.world.visitors - held_visitors, holding_out=True)
         return True
 
     def use_all_visits(self) -> None:
-        self._set_objective(self.world.visitors, holding_out=False)
+        self._set_problem(self.world.visitors, holding_out=False)
 
     def run_epoch(self) -> None:
         if self.epochs > self.resumed_epochs:
@@ -76,14 +77,24 @@ class RegionalTrainer:
         self.epochs += 1
         if self.epochs <= self.resumed_epochs:
             return
-        regions, common = len(self.users), (self.objectives, self.shared)
+        regions, common = len(self.users), (self.problems, self.shared)
         for part in range(self.rounds):
             parts = [(part, self.rounds)] * regions
             self.states, *self.deltas = self._each(
-                tasks.run_round, 1 + regions, *common, self._info(0), parts, *self._states()
+                tasks.run_round,
+                1 + regions,
+                *common,
+                self._info(TRAINING_STREAM),
+                parts,
+                *self._states(),
             )
         self.averages, self.states, gradients = self._each(
-            tasks.finish_epoch, 3, *common, self._info(1), self.averages, *self._states()
+            tasks.finish_epoch,
+            3,
+            *common,
+            self._info(VALIDATION_STREAM),
+            self.averages,
+            *self._states(),
         )
         self.deltas, totals = [], ray.get(gradients)
         if totals[0] is not None:
@@ -91,7 +102,7 @@ class RegionalTrainer:
 
     def validation_likelihood(self) -> float:
         if (key := f"likelihood {self.epochs}") not in self.measured:
-            columns = self.objectives, self._info(1), self.averages
+            columns = self.problems, self._info(VALIDATION_STREAM), self.averages
             (totals,) = self._each(tasks.validation_likelihood, 1, *columns)
             self.measured[key] = float(per_visit(np.sum(ray.get(totals), axis=0))[OBJECTIVE])
         return self.measured[key]
@@ -133,13 +144,19 @@ class RegionalTrainer:
         world, regions = self.world, len(self.users)
         sizes = np.array([len(users) for users in self.users])
         self.shares = (sizes / sizes.sum()).tolist()
-        held = [
+        validation_users = [
             int(np.ceil(VALIDATION_USERS * share)) * self.settings.check for share in self.shares
         ]
         lat, lon = world.catalogue.lat, world.catalogue.lon
         arrays = WorldArrays(world.histories, lat, lon, self.tree.positions, world.visitors)
         seeds = [self.seed + number for number in range(regions)]
-        columns = [ray.put(Shared(arrays))] * regions, self.users, [regions] * regions, held, seeds
+        columns = (
+            [ray.put(Shared(arrays))] * regions,
+            self.users,
+            [regions] * regions,
+            validation_users,
+            seeds,
+        )
         self.data, summaries = self._each(
             tasks.load_region, 2, *columns, scheduling_strategy="SPREAD"
         )
@@ -157,12 +174,12 @@ class RegionalTrainer:
         self.rounds = max(round(MAX_ROUNDS * shared_visits / len(world.histories.pois)), 1)
         self.bytes_per_round = int(holders @ (holders - 1)) * tasks.row_bytes(self.settings)
 
-    def _set_objective(self, visitors: np.ndarray, holding_out: bool) -> None:
+    def _set_problem(self, visitors: np.ndarray, holding_out: bool) -> None:
         self.visitors = visitors
         same = [
             [each] * len(self.users) for each in (self.settings, ray.put(visitors), holding_out)
         ]
-        (self.objectives,) = self._each(tasks.build_objective, 1, self.data, *same)
+        (self.problems,) = self._each(tasks.build_problem, 1, self.data, *same)
 
     def _states(self) -> list[Any]:
         """Return a task's last arguments: the states, and a column for each sender's deltas."""

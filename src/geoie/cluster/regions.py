@@ -17,7 +17,8 @@ HOME_SAMPLES = 5
 # The fixed cost of a training block, in units of the cost of one source.
 BLOCK_OVERHEAD = 24
 # A region also holds a *halo* of POIs that its users have not visited, to draw as negatives. The
-# halo is each run of 2**HALO_BITS POIs in the spatial order where it has its share of HALO_PAIRS.
+# halo is each run of 2**HALO_BITS POIs in the spatial order that has at least HALO_PAIRS / regions
+# of the region's user-POI pairs.
 HALO_BITS, HALO_PAIRS = 6, 32
 
 

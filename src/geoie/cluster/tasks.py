@@ -17,7 +17,7 @@ from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training.batches import BatchRunner
 from geoie.models.geoie.training.epoch import (
     Hyperparameters,
-    Objective,
+    TrainingProblem,
     TrainingState,
     add_to_average,
 )
@@ -83,18 +83,21 @@ def initialize(
     return Shared(average), Shared(state), *_deltas(changes, shared)
 
 
-def build_objective(
+def build_problem(
     data: Shared[RegionData], settings: GeoIESettings, visitors: np.ndarray, holding_out: bool
-) -> Shared[Objective]:
-    """`visitors` counts all regions' users, so that each gives a POI the same bias and penalty."""
+) -> Shared[TrainingProblem]:
+    """Build a region's training data and negative sampler.
+
+    `visitors` counts all regions' users, so that each gives a POI the same bias and penalty.
+    """
     region, validation = data.copy()
     world, tree = region.world, SpatialTree.of(region.world.catalogue.points)
     held = validation if holding_out else None
-    return Shared(Objective.of(world, tree, settings, visitors[region.pois], held))
+    return Shared(TrainingProblem.of(world, tree, settings, visitors[region.pois], held))
 
 
 def run_round(
-    objective: Shared[Objective],
+    problem: Shared[TrainingProblem],
     shared: SharedPois,
     info: EpochInfo,
     part: tuple[int, int],
@@ -107,7 +110,7 @@ def run_round(
     """
     state = _merged(before, shared, deltas)
     agreed, rng = _rows(state, shared), np.random.default_rng(info.seed)
-    objective.copy().run_epoch(state, info.tuned, rng, BatchRunner(), *part)
+    problem.copy().run_epoch(state, info.tuned, rng, BatchRunner(), *part)
     changes = {name: rows - agreed[name] for name, rows in _rows(state, shared).items()}
     for name in POI_FIELDS:
         getattr(state, name)[shared.rows] = agreed[name]
@@ -118,7 +121,7 @@ def run_round(
 
 
 def finish_epoch(
-    objective: Shared[Objective],
+    problem: Shared[TrainingProblem],
     shared: SharedPois,
     info: EpochInfo,
     earlier_average: Shared[Vectors],
@@ -126,7 +129,7 @@ def finish_epoch(
     *deltas: Delta,
 ) -> tuple[Shared[Vectors], Shared[TrainingState], np.ndarray | None]:
     """Return the new average, the merged state and any validation gradients."""
-    data, state, average = objective.copy(), _merged(before, shared, deltas), earlier_average.copy()
+    data, state, average = problem.copy(), _merged(before, shared, deltas), earlier_average.copy()
     add_to_average(average, state.vectors, info.epoch)
     totals = None
     if data.validation:
@@ -139,9 +142,9 @@ def finish_epoch(
 
 
 def validation_likelihood(
-    objective: Shared[Objective], info: EpochInfo, average: Shared[Vectors]
+    problem: Shared[TrainingProblem], info: EpochInfo, average: Shared[Vectors]
 ) -> np.ndarray:
-    data = objective.copy()
+    data = problem.copy()
     model = data.parameters(average.copy(), info.tuned.decay)
     return data.validation_likelihood(model, BatchRunner(), info.share)
 

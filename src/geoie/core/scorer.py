@@ -20,7 +20,8 @@ class Scorer(Protocol):
     def top_k(self, request: Request, k: int) -> TopK:
         """Retrieve and score each person's k best POIs among those that the filter allows.
 
-        The result for a larger k must begin with the result for a smaller one.
+        Short lists are padded with NO_POI. The result for a larger k must begin with that for a
+        smaller.
         """
 
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
@@ -81,7 +82,7 @@ class ExhaustiveScorer:
 
 @dataclass(frozen=True)
 class PopularityScorer:
-    """Scores POIs by their distinct visitors. It serves people who have no history."""
+    """Scores POIs by their distinct visitors. Every history in its requests must be empty."""
 
     visitors: np.ndarray  # float32 for each POI
 

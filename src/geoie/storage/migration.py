@@ -44,8 +44,9 @@ _RENAMED_1 = {
 
 def migrate(manifest: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
     """Return the manifest and the arrays as the current format would hold them."""
-    if manifest["format"] == 1:
-        return _from_format_1(manifest, dict(arrays))
+    steps = {1: _from_format_1}  # each converts one format to the next
+    while step := steps.get(manifest["format"]):
+        manifest, arrays = step(manifest, dict(arrays))
     return manifest, arrays
 
 

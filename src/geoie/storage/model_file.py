@@ -50,7 +50,7 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], Arrays]:
 
 @contextmanager
 def refusing_damage(path: str | PathLike[str]) -> Iterator[None]:
-    """Turn any error from decoding a model file into one clear message."""
+    """Turn the errors that opening or decoding a bad model file raises into one clear message."""
     try:
         yield
     except GeoIEError:

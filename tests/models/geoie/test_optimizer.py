@@ -9,7 +9,7 @@ from models.geoie import equations
 import geoie
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.training import layout
-from geoie.models.geoie.training.epoch import Objective, TrainingState, add_to_average
+from geoie.models.geoie.training.epoch import TrainingProblem, TrainingState, add_to_average
 from geoie.models.geoie.training.initialization import Vectors
 from geoie.models.geoie.training.optimizer import apply_gradients
 from geoie.recommending.world import World
@@ -61,12 +61,12 @@ def numpy_step(model, optimizer, users, plan, slots):
 def test_a_step_equals_its_numpy_twin(taste, adaptive, threads):
     rng, world = np.random.default_rng(0), World.of(geoie.synthetic_city(3, 12))
     settings = geoie.GeoIE(dimensions=WIDTH, taste=taste).settings
-    objective = Objective.of(
+    problem = TrainingProblem.of(
         world, SpatialTree.of(world.catalogue.points), settings, world.visitors, None
     )
     state = TrainingState.initial(world, settings, rng)
-    model = objective.parameters(state.vectors, equations.DECAYS["pl"])
-    optimizer = objective.optimizer(state, penalty=4.0)._replace(adaptive=adaptive)
+    model = problem.parameters(state.vectors, equations.DECAYS["pl"])
+    optimizer = problem.optimizer(state, penalty=4.0)._replace(adaptive=adaptive)
     plan, totals = np.zeros((BLOCKS, 8), np.int64), np.zeros((BLOCKS, layout.TOTALS_WIDTH))
     plan[:, layout.ROW], plan[:, layout.CHUNKS], plan[:, layout.SOURCES] = [0, 2, 2, 1], 2, SOURCES
     plan[:, layout.SOURCE_SLOT] = plan[:, layout.TARGET_SLOT] = 12 * np.arange(BLOCKS)

@@ -196,7 +196,7 @@ def test_every_feature_equals_its_definition(timed):
     )
     users = np.flatnonzero(world.histories.lengths <= 64)[:6]
     request = Request(world.histories.take(users), world.default_filter)
-    shortlists = generator.shortlist(request, generator.first_stage.top_k(request, 60))
+    shortlists = generator.shortlist(request, generator.geoie_scorer.top_k(request, 60))
     for user, pois, features in zip(users, *shortlists, strict=True):
         pois, features, expected = pois[pois >= 0], features[pois >= 0], dense.features(user)
         assert len(set(pois)) == len(pois) > 60

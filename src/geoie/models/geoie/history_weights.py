@@ -13,7 +13,7 @@ class HistoryWeights(NamedTuple):
 
     repeats: float = 0.0  # a POI visited c times counts 1 + repeats · ln c
     recency: float = 0.0  # a person's oldest POI counts e^-recency times their latest
-    length: float = 0.0  # a history of n POIs has the total weight (n / USUAL_LENGTH)^length
+    length_power: float = 0.0  # a history of n POIs has the total weight (n / USUAL_LENGTH)^this
 
     def of(self, histories: Histories) -> np.ndarray:
         """Return a float32 weight for each entry of the histories."""
@@ -24,7 +24,9 @@ USUAL_LENGTH = 30
 
 
 @kernel
-def _weights(histories: Histories, repeats: float, recency: float, length: float) -> np.ndarray:
+def _weights(
+    histories: Histories, repeats: float, recency: float, length_power: float
+) -> np.ndarray:
     weights = np.empty(len(histories.pois), np.float32)
     for row in range(len(histories.users)):
         start, end = histories.starts[row], histories.starts[row + 1]
@@ -43,7 +45,7 @@ def _weights(histories: Histories, repeats: float, recency: float, length: float
                 weight *= np.exp(-recency * age)
             weights[entry] = weight
             total += weight
-        scale = ((end - start) / USUAL_LENGTH) ** length / total
+        scale = ((end - start) / USUAL_LENGTH) ** length_power / total
         for entry in range(start, end):
             weights[entry] *= scale
     return weights

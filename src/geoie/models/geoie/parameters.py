@@ -15,7 +15,7 @@ class Parameters(NamedTuple):
     targets: np.ndarray  # (POIs, width): susceptibility h; with taste, followed by preference z
     taste: np.ndarray  # (users, width): the paper's t, or no rows in a model without taste
     popularity: np.ndarray  # (POIs,): a bias that is added to each POI's score
-    split_points: np.ndarray  # (POIs, 6)
+    split_points: np.ndarray  # (POIs, 6): x, y and z in km, then their rounding errors
     curve: np.ndarray  # from `Decay.curve`
 
     @property

@@ -52,7 +52,7 @@ class GeoIEScorer:
             self.geoie,
             parameters=model._replace(popularity=popularity, curve=flat.curve()),
             decay=flat,
-            history_weights=self.geoie.history_weights._replace(length=0.0),
+            history_weights=self.geoie.history_weights._replace(length_power=0.0),
         )
 
 

@@ -6,12 +6,13 @@ from pydantic import Field
 
 from geoie.core.settings import Range, SearchSpace, Settings
 
-Variant = Literal["pl-pre", "pl", "exp", "hb", "none"]
+# A power law fitted beforehand, a power law, that times an exponential, a hyperbola, or a constant.
+DecayForm = Literal["pl-pre", "pl", "exp", "hb", "none"]
 
 
 class SharedSettings(Settings):
     dimensions: int = Field(32, ge=1, le=1024, description="The length of each vector")
-    decay: Variant = Field("exp", description="The form of f; 'none' drops geography")
+    decay: DecayForm = Field("exp", description="The form of f; 'none' drops geography")
     taste: bool = Field(True, description="Whether scores include t · z")
     vectors: Literal["asymmetric", "symmetric", "fixed"] = Field(
         "asymmetric", description="'symmetric' makes g = h; 'fixed' holds g · h at 1"
@@ -34,7 +35,7 @@ class PaperSettings(SharedSettings):
 
 class GeoIESettings(SharedSettings):
     dimensions: int = Field(64, ge=1, le=1024, description="The length of each vector")
-    decay: Variant = Field("pl", description="The form of f; 'none' drops geography")
+    decay: DecayForm = Field("pl", description="The form of f; 'none' drops geography")
     taste: bool = Field(False, description="Whether scores include t · z")
     learning_rate: float = Field(0.35, gt=0, description="Of row-wise Adagrad")
     negatives: int = Field(192, ge=4, le=4096, description="Shared by one user's targets")

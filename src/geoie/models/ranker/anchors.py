@@ -25,7 +25,7 @@ class Anchors(NamedTuple):
     They are padded to a whole SIMD vector with anchors that have no weight.
     """
 
-    block: np.ndarray  # a history block, as in `geoie.kernels`
+    block: np.ndarray  # a history block, as in models/geoie/kernels.py
     heap: np.ndarray
     pois: np.ndarray
     entries: np.ndarray  # the anchor's index in the person's history

@@ -26,8 +26,8 @@ class Candidates(NamedTuple):
 
 
 class CandidateGenerator:
-    def __init__(self, first_stage: GeoIEScorer, index: VisitorIndex) -> None:
-        self.first_stage, self.index, self.world = first_stage, index, first_stage.world
+    def __init__(self, geoie_scorer: GeoIEScorer, index: VisitorIndex) -> None:
+        self.geoie_scorer, self.index, self.world = geoie_scorer, index, geoie_scorer.world
         sizes = len(self.world.users), len(self.world.catalogue)
         self._pool = BufferPool(partial(Neighbours.allocate, *sizes))
 
@@ -39,7 +39,7 @@ class CandidateGenerator:
 
     def features_of(self, request: Request, pois: np.ndarray) -> np.ndarray:
         """Return the features of the same POIs for everybody in the request."""
-        scores = self.first_stage.score(request, pois)
+        scores = self.geoie_scorer.score(request, pois)
         given = TopK(np.broadcast_to(pois, scores.shape), scores)
         return self._with_features(request, given, 0, None).features
 
@@ -47,7 +47,7 @@ class CandidateGenerator:
         self, request: Request, given: TopK, extra: int, unfiltered_best: TopK | None
     ) -> Candidates:
         """Add `extra` candidates from similar users to the `given` ones, and describe them all."""
-        geoie, histories = self.first_stage.variant_for(request), request.histories
+        geoie, histories = self.geoie_scorer.variant_for(request), request.histories
         count = given.pois.shape[1]
         pois = np.empty((histories.size, count + extra), np.int32)
         pois[:, :count] = given.pois

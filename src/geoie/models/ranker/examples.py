@@ -60,7 +60,7 @@ class ExampleBuilder:
 
     def _examples(self, request: Request, rng: np.random.Generator) -> Examples:
         users = request.histories.users.astype(np.int64)
-        by_geoie = self.generator.first_stage.top_k(request, FROM_GEOIE)
+        by_geoie = self.generator.geoie_scorer.top_k(request, FROM_GEOIE)
         pois, features = self.generator.shortlist(request, by_geoie)
         labels = hits(pois, self.held_out.take(users))
         # A hash of the user, so that nobody is on both sides in different folds.

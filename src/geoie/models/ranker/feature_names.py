@@ -1,11 +1,13 @@
 """The name and the meaning of each of the ranker's features.
 
-To add a feature, name it here and assign it in `features.py`. Trees are stored with the names of
-their features, so older files keep working. For the same reason, never change what a name means.
+To add a feature, name it here and compute it: a POI statistic in `visitor_index.py`, a similarity
+(at most 16) in `neighbours.py` and `features.py`, and anything else in `features.py`. Trees are
+stored with their features' names, so older files keep working as long as no name changes meaning.
 
 In these definitions, the *anchors* are the person's most heavily weighted POIs, and means over them
 are weighted. A *neighbour* is another user who has visited an anchor. An *arrival* is somebody's
-first visit to a POI. The person's *today* is the day of their last visit.
+first visit to a POI. The person's *today* is the day of their last visit. Windows in time and
+space are soft: a gap x counts 1 / (1 + (x / width)²), where "days" is 3 days and a month is 30.
 """
 
 import numpy as np
@@ -34,7 +36,7 @@ SIMILARITIES = {
     "cosine": "cosine between the two sets of POIs",
     "cosine_2": "its square",
     "cosine_4": "its fourth power",
-    "idf_cosine_2": "squared cosine in which popular POIs count less",
+    "idf_cosine_2": "squared overlap in which popular POIs count less, over the neighbour's length",
     "idf_cosine_4": "its square",
     "random_walk": "probability of a damped walk from the person to the neighbour",
     "weighted_cosine_2": "like idf_cosine_2, with the anchors' weights",
@@ -56,8 +58,8 @@ DEFINITIONS = {
     **POI_STATISTICS,
     **SIMILARITIES,
     "max_cosine": "highest cosine of any of its visitors",
-    "cosine_2_per_visitor": "cosine_2 over its visitors",
-    "idf_cosine_2_per_visitor": "idf_cosine_2 over the root of its visitors",
+    "cosine_2_per_visitor": "cosine_2 / (visitors + 3)",
+    "idf_cosine_2_per_visitor": "idf_cosine_2 / √(visitors + 3)",
     "item_cosine": "mean cosine between its visitors and an anchor's",
     "item_cosine_3": "mean cube of that cosine",
     "item_cosine_max": "highest such cosine",
@@ -70,7 +72,7 @@ DEFINITIONS = {
     "arrivals_month_before": "the same for the month before",
     "similar_arrivals": "idf_cosine_2, counting only arrivals within a month of today",
     "companion_arrivals": "same_day, summed over arrivals in the month after today",
-    "next_discovery": "how often neighbours arrived just before or after arriving at an anchor",
+    "next_discovery": "weighted arrivals within a day before or after an arrival at an anchor",
     "density_50m": "share of the anchors within about 50 m",
     "density_300m": "the same within about 300 m",
     "density_1km": "the same within about 1 km",
@@ -80,7 +82,7 @@ DEFINITIONS = {
     "main_poi_km": "distance to the heaviest anchor",
     "mean_log_km": "mean log distance to the anchors",
     "density_lift_1km": "density_1km over visitor_density_1km",
-    "density_lift_20km": "density_30km over visitor_density_20km",
+    "density_lift_20km": "density_30km, the nearest radius there is, over visitor_density_20km",
     "same_category": "share of the anchors that have its category",
     "category_lift": "same_category over category_share",
     "affinity": "mean g · h from the anchors, without the first coordinate",

@@ -22,7 +22,7 @@ from geoie.models.ranker.neighbours import (
     reset_neighbours,
     sum_over_visitors,
 )
-from geoie.models.ranker.visitor_index import DAY, VISITORS, VisitorIndex
+from geoie.models.ranker.visitor_index import DAY, VISITORS, VisitorIndex, has_times
 from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine, vectorized
 
 _FIRST_STATISTIC = FEATURES.index(next(iter(POI_STATISTICS)))
@@ -89,7 +89,7 @@ def compute_features(
             _vector_features(anchors, padded_count, out)
             _neighbour_features(neighbours.visitor_shares[0], max_cosine, out)
             _item_features(anchors, min(padded_count, COUNTED_ANCHORS), out)
-            if index.end_time[0] != 0:
+            if has_times(index):
                 _time_features(index, neighbours, person, poi, scale, out)
         reset_neighbours(index, count, found, neighbours)
 

@@ -11,7 +11,7 @@ from geoie.data.histories import Histories
 from geoie.recommending.world import World
 
 HELD_OUT_SHARE = 0.15
-# A log is live if its final stretch is at least this busy, compared with the time before.
+# A log ends at a common date if its final stretch is at least this busy, compared with before.
 FINAL_STRETCH, MIN_FINAL_ACTIVITY = 0.15, 0.5
 
 
@@ -23,10 +23,10 @@ class Fold(NamedTuple):
 def make_folds(world: World, count: int, seed: int) -> Iterator[Fold]:
     """Yield folds of two kinds: all visits after a date, and each user's latest visits.
 
-    The kinds alternate in a live log. Any other log has only the second kind.
+    The kinds alternate if the log ends at one date for everybody. Otherwise all are of the second.
     """
     histories, points, times = world.histories, world.catalogue.points, world.histories.first_times
-    live = is_live(histories)
+    live = ends_at_common_date(histories)
     for fold in range(count):
         date, turn = None, fold // 2 if live else fold
         if live and fold % 2 == 0:
@@ -41,7 +41,7 @@ def make_folds(world: World, count: int, seed: int) -> Iterator[Fold]:
         yield Fold(_before(world, removed, date), histories.where(held_out))
 
 
-def is_live(histories: Histories) -> bool:
+def ends_at_common_date(histories: Histories) -> bool:
     """Return whether the log stays busy to its end. One that fades out was cut user by user."""
     if not histories.timed:
         return False

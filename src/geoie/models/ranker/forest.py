@@ -43,9 +43,9 @@ class Forest(NamedTuple):
 
         def add_node(tree: int, index: int, node: dict[str, Any]) -> None:
             if "leaf_value" in node:
-                leaves[tree, (index << depth + 1 - index.bit_length()) - shape[1]] = node[
-                    "leaf_value"
-                ]
+                # Below a shallow leaf, the padding nodes' huge thresholds send every row left.
+                leftmost_leaf = index << (depth + 1 - index.bit_length())
+                leaves[tree, leftmost_leaf - shape[1]] = node["leaf_value"]
                 return
             threshold = np.float32(node["threshold"])
             rounded_up = float(threshold) > node["threshold"]

@@ -64,12 +64,12 @@ class Ranker(InfluenceModel):
 
     @cached_property
     def builtin_scorer(self) -> Scorer:
-        first_stage = GeoIEScorer(self.world, self.geoie)
+        geoie_scorer = GeoIEScorer(self.world, self.geoie)
         if self.forest is None:
-            return first_stage
+            return geoie_scorer
         index = VisitorIndex.from_arrays(unprefixed("visitor_index", self.arrays))
         knows_travellers = self.facts.get("traveller_lists", 0) >= MIN_TRAVELLER_LISTS
-        return RankerScorer(CandidateGenerator(first_stage, index), self.forest, knows_travellers)
+        return RankerScorer(CandidateGenerator(geoie_scorer, index), self.forest, knows_travellers)
 
 
 def _to_arrays(world: World, geoie: FittedGeoIE, forest: Forest | None) -> Arrays:

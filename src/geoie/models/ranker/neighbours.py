@@ -12,7 +12,7 @@ from geoie.core.top_k import NO_POI, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
 from geoie.models.ranker.anchors import MAX_ANCHORS, Anchors
 from geoie.models.ranker.feature_names import SIMILARITIES
-from geoie.models.ranker.visitor_index import DAY, MAX_VISITORS, VISITORS, VisitorIndex
+from geoie.models.ranker.visitor_index import DAY, MAX_VISITORS, VISITORS, VisitorIndex, has_times
 from geoie.runtime.compiling import subroutine
 from geoie.runtime.simd import WIDTH, aligned_zeros, load, masked, splat, store
 
@@ -77,9 +77,10 @@ def find_neighbours(
     neighbours: Neighbours,
 ) -> int:
     """Give a slot and similarities to each other visitor of the anchors. Return the slots used."""
-    anchors, used, timed = neighbours.anchors, 1, index.end_time[0] != 0
+    anchors, used, timed = neighbours.anchors, 1, has_times(index)
     one = np.float32(1)
-    # First, sum each neighbour's overlap with the anchors, under six weightings.
+    # First, sum each neighbour's overlap with the anchors, under six weightings. For now the
+    # fields hold these raw sums, and not yet the similarities that they are named after.
     for i in range(anchor_count):
         poi, weight = anchors.pois[i], anchors.weights[i]
         visitors = max(index.statistics[poi, VISITORS], one)
@@ -165,7 +166,7 @@ def reset_neighbours(
     """Clear what `find_neighbours` wrote, so that the buffers can serve the next person."""
     for user in neighbours.users[1:used]:
         neighbours.slots[user] = 0
-    if index.end_time[0] != 0:
+    if has_times(index):
         for poi in neighbours.anchors.pois[:anchor_count]:
             for entry in range(index.starts[poi], index.starts[poi + 1]):
                 for adjacent in index.adjacent_pois[entry]:

@@ -27,12 +27,12 @@ class RankerScorer:
 
     def top_k(self, request: Request, k: int) -> TopK:
         if not self._trees_apply(request):
-            return self.generator.first_stage.top_k(request, k)
+            return self.generator.geoie_scorer.top_k(request, k)
         people = request.histories.size
         if people <= PEOPLE_AT_ONCE:
             return self._top_k_of_block(request, k)
         top = TopK.empty(people, k)
-        order = self.generator.first_stage.geoie.searcher.spatial_order(request.histories)
+        order = self.generator.geoie_scorer.geoie.searcher.spatial_order(request.histories)
 
         def fill(rows: slice) -> None:
             top.put(order[rows], self._top_k_of_block(request.take(order[rows]), k))
@@ -42,11 +42,11 @@ class RankerScorer:
 
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
         if not self._trees_apply(request):
-            return self.generator.first_stage.score(request, candidates)
+            return self.generator.geoie_scorer.score(request, candidates)
         return final_scores(self.forest, self.generator.features_of(request, candidates))
 
     def explain(self, request: Request, poi: int, k: int) -> Explanation:
-        visits, others = self.generator.first_stage.explain(request, poi, k)
+        visits, others = self.generator.geoie_scorer.explain(request, poi, k)
         score = self.score(request, np.array([poi]))[0, 0]
         if k > FROM_GEOIE and poi in (top := self.top_k(request, k)).pois:
             score = top.scores[top.pois == poi][0]  # it may be listed after the shortlist
@@ -57,7 +57,7 @@ class RankerScorer:
         return self.knows_travellers or not request.travelling
 
     def _top_k_of_block(self, request: Request, k: int) -> TopK:
-        by_geoie = self.generator.first_stage.top_k(request, max(k, FROM_GEOIE))
+        by_geoie = self.generator.geoie_scorer.top_k(request, max(k, FROM_GEOIE))
         pois, features = self.generator.shortlist(request, by_geoie)
         top = top_k_of_candidates(pois, final_scores(self.forest, features), k)
         if k > FROM_GEOIE:

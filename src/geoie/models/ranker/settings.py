@@ -16,7 +16,9 @@ class RankerSettings(GeoIESettings):
         3, ge=1, le=6, description="Hold-outs that give the trees examples, each with its own GeoIE"
     )
     trees: int | None = Field(None, ge=1, le=5000, description="By the data's size if not given")
-    leaves: int = Field(31, ge=2, le=64, description="In each tree")
+    leaves: int = Field(
+        31, ge=2, le=64, description="The most in each tree, whose depth is at most 6"
+    )
     tree_rate: float = Field(0.06, gt=0, le=1, description="LightGBM's learning rate")
 
     search_space: ClassVar[SearchSpace] = {

@@ -10,7 +10,7 @@ from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.retrieval.bounds import FIRST, REST
 from geoie.models.ranker.feature_names import POI_STATISTICS
 from geoie.recommending.world import World
-from geoie.runtime.compiling import kernel
+from geoie.runtime.compiling import inline, kernel
 from geoie.runtime.simd import WIDTH, fma, reduce_sum
 from geoie.storage import schema
 from geoie.storage.arrays import Arrays, prefixed, unprefixed
@@ -45,7 +45,7 @@ class VisitorIndex(NamedTuple):
     @classmethod
     def of(cls, world: World, geoie: FittedGeoIE) -> Self:
         histories, end_time = world.histories, np.array([world.latest_time])
-        days = ((histories.first_times - end_time) / DAY).astype(np.float32)
+        days = (np.minimum(histories.first_times - end_time, 0) / DAY).astype(np.float32)
         visitors = histories.visitors(len(world.catalogue))
         starts = np.concatenate([[0], np.cumsum(np.minimum(visitors, MAX_VISITORS))])
         entries = _sample_by_poi(histories.pois, visitors, starts)
@@ -66,7 +66,7 @@ class VisitorIndex(NamedTuple):
         stored = unprefixed("statistics", arrays)
         zeros = np.zeros_like(stored["visitors"])
         statistics = np.stack([stored.get(name, zeros) for name in POI_STATISTICS], 1, dtype="f4")
-        return cls._make([*(arrays[name] for name in cls._fields[:-1]), statistics])
+        return cls._make((arrays | {"statistics": statistics})[name] for name in cls._fields)
 
     def to_arrays(self) -> Arrays:
         arrays = self._asdict()
@@ -77,6 +77,11 @@ class VisitorIndex(NamedTuple):
     def check_arrays(arrays: Arrays, world: World) -> None:
         schema.check(arrays, SCHEMA, pois=len(world.catalogue), users=len(world.users))
         schema.require(np.diff(arrays["starts"]).max() <= MAX_VISITORS, "too many visitors")
+
+
+@inline
+def has_times(index: VisitorIndex) -> bool:
+    return index.end_time[0] != 0
 
 
 @kernel

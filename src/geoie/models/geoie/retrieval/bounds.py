@@ -13,15 +13,15 @@ from geoie.geo.simd_distance import apply_decay, distances
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.kernels import BLOCK_ROWS, WEIGHT, context_vectors
 from geoie.models.geoie.parameters import Parameters
-from geoie.models.geoie.retrieval.scoring import Workspace
+from geoie.models.geoie.retrieval.scoring import ScoringBuffers
 from geoie.runtime.compiling import inline, subroutine
 from geoie.runtime.simd import WIDTH, Vector, fma, load, reduce_sum, splat, store
 
 # The rows of `SearchIndex.norms`. The first coordinate of a vector is bounded apart from the rest,
 # because the prior makes it by far the largest.
 POPULARITY, FIRST, REST, PREFERENCE = range(4)
-# A node's `factors` hold a multiplier for each of those norms, and then two for the slack.
-FIRST_SLACK, REST_SLACK, FACTORS = 4, 5, 6
+# A node's `coefficients` hold a multiplier for each of those norms, and then two for the slack.
+FIRST_SLACK, REST_SLACK, COEFFICIENT_COUNT = 4, 5, 6
 # Bounds are widened by this share of each term, which is more than its rounding error.
 ROUNDING = 1e-4
 
@@ -60,7 +60,8 @@ def add_history_norms(index: SearchIndex, history: np.ndarray, block: np.ndarray
 
 
 @inline
-def _square(vectors: np.ndarray, row: int, begin: int, end: int) -> np.float32:
+def _squared_norm(vectors: np.ndarray, row: int, begin: int, end: int) -> np.float32:
+    """Return the squared norm of `vectors[row, begin:end]`, whose length is a multiple of WIDTH."""
     square = splat(0.0)
     for start in range(row * vectors.shape[1] + begin, row * vectors.shape[1] + end, WIDTH):
         square = fma(load(vectors, start), load(vectors, start), square)
@@ -73,19 +74,20 @@ def bound_nodes(
     index: SearchIndex,
     user: int,
     history: np.ndarray,
-    space: Workspace,
+    space: ScoringBuffers,
     nodes: np.ndarray,
     contexts: np.ndarray,
-    factors: np.ndarray,
+    coefficients: np.ndarray,
 ) -> None:
-    """For a few tree nodes, compute one row each of midpoint `contexts` and of bound `factors`.
+    """For a few tree nodes, compute one row each of midpoint `contexts` and of bound
+    `coefficients`.
 
     The person's history must be loaded in `space`, with `add_history_norms`.
     """
     block, pair_weights, stride, width = (
-        space[0],
-        space[1],
-        space[0].shape[1],
+        space.block,
+        space.pair_weights,
+        space.block.shape[1],
         model.influence.shape[1],
     )
     for row in range(len(nodes)):
@@ -108,43 +110,43 @@ def bound_nodes(
             gap = fma(high, 1 + 2 * ROUNDING, 0.0 - low)
             first_slack = fma(gap, load(block, BLOCK_ROWS * stride + start), first_slack)
             rest = fma(gap, load(block, (BLOCK_ROWS + 1) * stride + start), rest)
-        factors[row, FIRST_SLACK], factors[row, REST_SLACK] = (
+        coefficients[row, FIRST_SLACK], coefficients[row, REST_SLACK] = (
             reduce_sum(first_slack),
             reduce_sum(rest),
         )
     context_vectors(model, user, history, pair_weights, len(nodes), contexts)
     for row in range(len(nodes)):
         first, contexts[row, 0] = contexts[row, 0], 0
-        length = np.sqrt(_square(contexts, row, 0, width))
+        length = np.sqrt(_squared_norm(contexts, row, 0, width))
         contexts[row, 0] = first
-        factors[row, FIRST] = abs(first) + factors[row, FIRST_SLACK]
-        factors[row, REST] = length + factors[row, REST_SLACK]
-        taste = np.sqrt(_square(contexts, row, width, contexts.shape[1]))
-        factors[row, PREFERENCE] = taste * (1 + ROUNDING)
+        coefficients[row, FIRST] = abs(first) + coefficients[row, FIRST_SLACK]
+        coefficients[row, REST] = length + coefficients[row, REST_SLACK]
+        taste = np.sqrt(_squared_norm(contexts, row, width, contexts.shape[1]))
+        coefficients[row, PREFERENCE] = taste * (1 + ROUNDING)
 
 
 @inline
-def node_bound(index: SearchIndex, node: int, factors: np.ndarray) -> np.float32:
-    """Return an upper bound on every score in a node, given the node's `factors`."""
+def node_bound(index: SearchIndex, node: int, coefficients: np.ndarray) -> np.float32:
+    """Return an upper bound on every score in a node, given the node's `coefficients`."""
     bound = index.max_norms[node, POPULARITY]
     for term in range(FIRST, PREFERENCE + 1):
-        bound += index.max_norms[node, term] * factors[term]
+        bound += index.max_norms[node, term] * coefficients[term]
     return bound
 
 
 @inline
-def norm_bounds(index: SearchIndex, i: int, factors: np.ndarray) -> Vector:
+def norm_bounds(index: SearchIndex, i: int, coefficients: np.ndarray) -> Vector:
     """Return upper bounds from norms alone, for WIDTH POIs from index i of the tree's order."""
     bounds = load(index.norms, i)
     for term in range(FIRST, PREFERENCE + 1):
-        bounds = fma(load(index.norms, term * index.norms.shape[1] + i), factors[term], bounds)
+        bounds = fma(load(index.norms, term * index.norms.shape[1] + i), coefficients[term], bounds)
     return bounds
 
 
 @inline
-def slack(index: SearchIndex, i: int, factors: np.ndarray) -> np.float32:
+def slack(index: SearchIndex, i: int, coefficients: np.ndarray) -> np.float32:
     """Return how far the POI at index i of the tree's order can exceed its midpoint score."""
     norms = index.norms
-    rounding = 1 + abs(norms[POPULARITY, i]) + norms[PREFERENCE, i] * factors[PREFERENCE]
-    spread = norms[FIRST, i] * factors[FIRST_SLACK] + norms[REST, i] * factors[REST_SLACK]
+    rounding = 1 + abs(norms[POPULARITY, i]) + norms[PREFERENCE, i] * coefficients[PREFERENCE]
+    spread = norms[FIRST, i] * coefficients[FIRST_SLACK] + norms[REST, i] * coefficients[REST_SLACK]
     return spread + np.float32(ROUNDING) * rounding

@@ -1,5 +1,7 @@
 """Exact GeoIE scores for given POIs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geoie.data.histories import Histories
@@ -18,15 +20,20 @@ from geoie.runtime.simd import WIDTH, aligned_zeros, padded
 # POIs are scored in groups that are large enough to hide latency, and fit in the L1 cache.
 GROUP = 16
 
-# One thread's scratch buffers: a history block, and pair weights and contexts for one group.
-Workspace = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+class ScoringBuffers(NamedTuple):
+    block: np.ndarray  # a history block
+    pair_weights: np.ndarray  # (GROUP, history length)
+    contexts: np.ndarray  # (GROUP, width)
 
 
-def allocate_workspace(model: Parameters, longest: int) -> Workspace:
+def allocate_scoring_buffers(model: Parameters, longest: int) -> ScoringBuffers:
     """Allocate one thread's scratch buffers for histories of up to `longest` POIs."""
     stride = padded(longest) | WIDTH  # an odd number of cache lines, so that rows do not collide
     both = aligned_zeros(BLOCK_ROWS + 2 + GROUP, stride)  # the search adds two rows to a block
-    return both[:-GROUP], both[-GROUP:], aligned_zeros(GROUP, model.targets.shape[1])
+    return ScoringBuffers(
+        both[:-GROUP], both[-GROUP:], aligned_zeros(GROUP, model.targets.shape[1])
+    )
 
 
 @subroutine
@@ -45,7 +52,7 @@ def score_group(
     model: Parameters,
     user: int,
     history: np.ndarray,
-    space: Workspace,
+    space: ScoringBuffers,
     pois: np.ndarray,
     scores: np.ndarray,
 ) -> None:
@@ -63,11 +70,11 @@ def _score(
     histories: Histories,
     weights: np.ndarray,
     pois: np.ndarray,
-    space: Workspace,
+    space: ScoringBuffers,
     scores: np.ndarray,
 ) -> None:
     for row in range(len(scores)):
-        load_history(model, histories, weights, row, space[0])
+        load_history(model, histories, weights, row, space.block)
         history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
         own, user = pois[min(row, len(pois) - 1)], np.int64(histories.users[row])
         for start in range(0, len(own), GROUP):
@@ -84,6 +91,6 @@ def score(
     has one value for each entry of `histories`.
     """
     scores = np.empty((histories.size, pois.shape[1]), np.float32)
-    space = allocate_workspace(model, int(histories.lengths.max(initial=0)))
+    space = allocate_scoring_buffers(model, int(histories.lengths.max(initial=0)))
     _score(model, histories, weights, np.ascontiguousarray(pois, np.int32), space, scores)
     return scores

@@ -13,7 +13,7 @@ from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.kernels import TILE, prefetch_row, score_from_context
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.retrieval.bounds import (
-    FACTORS,
+    COEFFICIENT_COUNT,
     SearchIndex,
     add_history_norms,
     bound_nodes,
@@ -23,8 +23,8 @@ from geoie.models.geoie.retrieval.bounds import (
 )
 from geoie.models.geoie.retrieval.scoring import (
     GROUP,
-    Workspace,
-    allocate_workspace,
+    ScoringBuffers,
+    allocate_scoring_buffers,
     load_history,
     score_group,
 )
@@ -41,10 +41,10 @@ LARGEST_SCAN, FEW_PROMISING = 2048, 24
 class _Buffers(NamedTuple):
     """One thread's scratch buffers. Most pages are never touched, and so take no memory."""
 
-    space: Workspace
+    space: ScoringBuffers
     nodes: np.ndarray  # the nodes bounded so far; the next three arrays have a row for each
     contexts: np.ndarray
-    factors: np.ndarray
+    coefficients: np.ndarray
     bounds: np.ndarray
     stack: np.ndarray
     group: np.ndarray
@@ -78,8 +78,8 @@ class Searcher:
 
         def run(_: int) -> np.ndarray:
             buffers = self._pool.acquire()
-            if buffers.space[0].shape[1] < longest:
-                buffers = buffers._replace(space=allocate_workspace(self.model, longest))
+            if buffers.space.block.shape[1] < longest:
+                buffers = buffers._replace(space=allocate_scoring_buffers(self.model, longest))
             _search(self.model, self.index, *job, buffers, top)
             done = buffers.counters.copy()
             self._pool.release(buffers)
@@ -106,10 +106,10 @@ class Searcher:
 def _allocate(model: Parameters, tree: SpatialTree) -> _Buffers:
     nodes, pois = len(tree.begins) + TILE, len(tree.order)
     return _Buffers(
-        space=allocate_workspace(model, 256),
+        space=allocate_scoring_buffers(model, 256),
         nodes=np.zeros(nodes, np.int32),
         contexts=aligned_zeros(nodes, model.targets.shape[1]),
-        factors=np.zeros((nodes, FACTORS), np.float32),
+        coefficients=np.zeros((nodes, COEFFICIENT_COUNT), np.float32),
         bounds=np.zeros(nodes, np.float32),
         stack=np.zeros(nodes, np.int32),
         group=np.zeros(GROUP, np.int32),
@@ -145,8 +145,8 @@ def _search(
             return
         row = order[turn]
         history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
-        load_history(model, histories, weights, row, buffers.space[0])
-        add_history_norms(index, history, buffers.space[0])
+        load_history(model, histories, weights, row, buffers.space.block)
+        add_history_norms(index, history, buffers.space.block)
         heap_clear(heap)
         _search_tree(
             model, index, np.int64(histories.users[row]), history, poi_filter, buffers, heap
@@ -165,7 +165,11 @@ def _within_radius(index: SearchIndex, poi_filter: PoiFilter, node: int) -> bool
 
 @inline
 def _shortlist(
-    index: SearchIndex, node: int, factors: np.ndarray, threshold: np.float32, positions: np.ndarray
+    index: SearchIndex,
+    node: int,
+    coefficients: np.ndarray,
+    threshold: np.float32,
+    positions: np.ndarray,
 ) -> int:
     """Write the node's POIs whose norm bound reaches `threshold` to `positions`, and count them.
 
@@ -176,7 +180,7 @@ def _shortlist(
     if divisible and end - begin > LARGEST_SCAN:
         return -1
     for start in range(begin, end, WIDTH):
-        lanes = mask_at_least(norm_bounds(index, start, factors), threshold)
+        lanes = mask_at_least(norm_bounds(index, start, coefficients), threshold)
         lanes &= (1 << min(end - start, WIDTH)) - 1
         while lanes:
             positions[count] = start + trailing_zeros(lanes)
@@ -226,15 +230,15 @@ def _search_tree(
     first, last, depth, pending, deferred_count = 0, 1, 0, np.int64(0), 0
     while True:
         if first < last:  # bound the nodes just found, and stack them with the best on top
-            found, contexts, factors = (
+            found, contexts, coefficients = (
                 nodes[first:last],
                 buffers.contexts[first:],
-                buffers.factors[first:],
+                buffers.coefficients[first:],
             )
-            bound_nodes(model, index, user, history, buffers.space, found, contexts, factors)
+            bound_nodes(model, index, user, history, buffers.space, found, contexts, coefficients)
             floor = depth
             for slot in range(first, last):
-                bounds[slot] = node_bound(index, nodes[slot], buffers.factors[slot])
+                bounds[slot] = node_bound(index, nodes[slot], buffers.coefficients[slot])
                 i, depth = depth, depth + 1
                 while i > floor and bounds[stack[i - 1]] > bounds[slot]:
                     stack[i] = stack[i - 1]
@@ -248,7 +252,9 @@ def _search_tree(
         node = nodes[slot]
         if bounds[slot] < threshold:
             continue
-        promising = _shortlist(index, node, buffers.factors[slot], threshold, buffers.positions)
+        promising = _shortlist(
+            index, node, buffers.coefficients[slot], threshold, buffers.positions
+        )
         if promising < 0:  # two levels at a time, which fills a tile
             for child in range(tree.children[node], tree.children[node] + 2):
                 below = tree.children[child]
@@ -264,7 +270,7 @@ def _search_tree(
         for i in buffers.positions[:promising]:
             poi = tree.order[i]
             estimate = score_from_context(model, buffers.contexts, slot, poi)
-            bound = estimate + slack(index, i, buffers.factors[slot])
+            bound = estimate + slack(index, i, buffers.coefficients[slot])
             if bound < threshold or not allows(poi_filter, history, poi):
                 continue
             if estimate < threshold:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoie.geo.decay import FLOOR_KM, Decay
-from geoie.models.geoie.settings import Variant
+from geoie.models.geoie.settings import DecayForm
 from geoie.models.power_law import fit_power_law
 from geoie.recommending.world import World
 
@@ -22,7 +22,7 @@ INITIAL_RATE = -1e-4
 _STEP_SCALES = np.array([1.0, 0.2, 4.0, 3.0])
 
 
-def initial_decay(variant: Variant, scale: float, power: float, world: World, seed: int) -> Decay:
+def initial_decay(variant: DecayForm, scale: float, power: float, world: World, seed: int) -> Decay:
     """Return a decay of this variant that is close to `scale` · x^`power`."""
     if variant == "pl-pre":
         # A fitted power can be steep, so it starts level with the others at its peak.
@@ -38,7 +38,7 @@ def initial_decay(variant: Variant, scale: float, power: float, world: World, se
 class DecayOptimizer:
     """Adam, because the gradients of the decay's four terms differ by orders of magnitude."""
 
-    def __init__(self, decay: Decay, variant: Variant, rate: float) -> None:
+    def __init__(self, decay: Decay, variant: DecayForm, rate: float) -> None:
         self.decay, self.rate, self.learned = decay, rate, np.array(LEARNED[variant], np.bool_)
         self.mean, self.square, self.steps = np.zeros(4), np.zeros(4), 0
 

@@ -1,7 +1,8 @@
 """One epoch of the default training, as functions of an explicit state.
 
-`TrainingState` is all that an epoch changes, and `Objective` is all that it reads. So one process
-can keep them in memory, and a cluster can send them to workers or save them in a checkpoint.
+`TrainingState` is all that an epoch changes, and `TrainingProblem` is all that it reads. So one
+process can keep them in memory, and a cluster can send them to workers or save them in a
+checkpoint.
 """
 
 from dataclasses import dataclass
@@ -25,17 +26,20 @@ from geoie.models.geoie.training.validation import ValidationSet
 from geoie.recommending.world import World
 from geoie.runtime.threads import parallel_map, slices
 
-# These were chosen on the validation visits of five public data sets. docs/geoie.md explains them.
-HISTORY_WEIGHTS = HistoryWeights(repeats=0.75, recency=1.4, length=0.2)
-TARGET_WEIGHTS = HistoryWeights(repeats=0.7, recency=0.7, length=0.9)
-LATER_WEIGHT = 0.5
-PRIOR_FIRST, INITIAL_NOISE, INITIAL_ACCUMULATOR = 0.85, 0.03, 0.2
-TIE, INFLUENCE_RATE = 0.65, 1.5
-PENALTY_POWER, TASTE_PENALTY, USER_PENALTY = 0.55, 10.0, 90.0
+# These were chosen on the validation visits of five public data sets.
+HISTORY_WEIGHTS = HistoryWeights(repeats=0.75, recency=1.4, length_power=0.2)
+TARGET_WEIGHTS = HistoryWeights(repeats=0.7, recency=0.7, length_power=0.9)
+LATER_WEIGHT = 0.5  # the factor on a source that was first visited after the target
+PRIOR_FIRST = 0.85  # the first coordinate of the prior mean of g and h
+INITIAL_NOISE, INITIAL_ACCUMULATOR = 0.03, 0.2
+TIE = 0.65  # the share of a step in g that h takes too, and the reverse
+INFLUENCE_RATE = 1.5  # g's learning rate, as a multiple of h's
+PENALTY_POWER = 0.55  # a POI's total L2 penalty grows as this power of its visitors
+TASTE_PENALTY, USER_PENALTY = 10.0, 90.0  # on z, as a multiple of the others', and on t
 MAX_SOURCES, MAX_TARGETS = 40, 64
 VALIDATION_SAMPLE = 400
-# Users are shuffled only within regions of this size, so that their POIs' rows stay in the cache.
-USERS_PER_REGION = 8192
+# Users are shuffled only within spatial chunks of this size, so their POIs stay in the cache.
+USERS_PER_CHUNK = 8192
 
 
 class TrainingState(NamedTuple):
@@ -69,7 +73,7 @@ class Hyperparameters(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Objective:
+class TrainingProblem:
     """The data that epochs learn from, and any validation visits that they are measured on."""
 
     settings: GeoIESettings
@@ -119,9 +123,9 @@ class Objective:
         parts: int = 1,
     ) -> None:
         """Train for one epoch, or for one of its `parts` if each starts from the same `rng`."""
-        regions = np.array_split(self.users, 1 + len(self.users) // USERS_PER_REGION)
-        turns = rng.permutation(len(regions))
-        order = np.concatenate([rng.permutation(regions[turn]) for turn in turns])
+        chunks = np.array_split(self.users, 1 + len(self.users) // USERS_PER_CHUNK)
+        turns = rng.permutation(len(chunks))
+        order = np.concatenate([rng.permutation(chunks[turn]) for turn in turns])
         block_size = BlockSize(MAX_SOURCES, MAX_TARGETS, self.settings.negatives)
         plan = np.array_split(block_size.plan(self.training, order, rng), parts)[part]
         model = self.parameters(state.vectors, tuned.decay)

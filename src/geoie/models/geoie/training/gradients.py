@@ -123,7 +123,7 @@ def _sample_block(
         sources[i] = visited[low + offset]
         workspace.block[WEIGHT, i] = data.history_weights[start + low + offset] * (high - low)
         workspace.block[BLOCK_ROWS, i] = data.history.first_times[start + low + offset] - origin
-        workspace.anchors[i] = sampler.positions[sources[i]]
+        workspace.source_positions[i] = sampler.positions[sources[i]]
         prefetch_row(model.influence, sources[i])
 
     targets = 0
@@ -139,7 +139,7 @@ def _sample_block(
     for number in range(job[NEGATIVES]):
         state, anchor = random_int(state, length)
         bits = NEIGHBOURHOOD_BITS[number % sizes if data.softmax else sizes - 1]
-        state, i = draw(sampler, np.int64(workspace.anchors[anchor]), bits, state)
+        state, i = draw(sampler, np.int64(workspace.source_positions[anchor]), bits, state)
         columns[targets + number] = i
     for number in range(job[NEGATIVES]):  # apart from the draws, whose cache misses then overlap
         drawn = columns[targets + number]
@@ -147,7 +147,7 @@ def _sample_block(
             columns[count] = sampler.order[drawn]
             if data.softmax:
                 workspace.column_weights[count] = job[NEGATIVES] * draw_probability(
-                    sampler, workspace.anchors[:length], drawn
+                    sampler, workspace.source_positions[:length], drawn
                 )
             else:
                 workspace.column_weights[count] = workspace.column_weights[number % targets]

@@ -77,7 +77,7 @@ class Workspace(NamedTuple):
     pair_weights: np.ndarray  # (columns, sources): w_i · f(d_ij)
     scaled_weights: np.ndarray  # the same, times a derivative of ln f
     contexts: np.ndarray  # (columns, width)
-    anchors: np.ndarray  # the sources' positions in the tree's order
+    source_positions: np.ndarray  # the sources' positions in the tree's order
     scores: np.ndarray
     column_weights: np.ndarray  # a target's weight; for a negative, see the loss
     rescale: np.ndarray  # the factor that restores the history's weight without the column itself

@@ -13,7 +13,7 @@ from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training.batches import BatchRunner
 from geoie.models.geoie.training.epoch import (
     HISTORY_WEIGHTS,
-    Objective,
+    TrainingProblem,
     TrainingState,
     add_to_average,
 )
@@ -101,27 +101,27 @@ class LocalTrainer:
         validation = self.validation = ValidationSet.of(self.world, VALIDATION_USERS, self.seed)
         if validation.large_enough:
             visitors = validation.training.visitors(len(self.world.catalogue))
-            self.objective = Objective.of(
+            self.problem = TrainingProblem.of(
                 self.world, self.tree, self.settings, visitors, validation
             )
         return validation.large_enough
 
     def use_all_visits(self) -> None:
-        self.objective = Objective.of(
+        self.problem = TrainingProblem.of(
             self.world, self.tree, self.settings, self.world.visitors, None
         )
 
     def run_epoch(self) -> None:
-        objective, tuned = self.objective, self.tuner.current
-        objective.run_epoch(self.state, tuned, self.rng, self.runner)
+        problem, tuned = self.problem, self.tuner.current
+        problem.run_epoch(self.state, tuned, self.rng, self.runner)
         self.epochs += 1
         add_to_average(self.average, self.state.vectors, self.epochs)
-        if objective.validation:
-            model = objective.parameters(self.state.vectors, tuned.decay)
-            self.tuner.step(objective.validation_gradients(model, self.rng, self.runner))
+        if problem.validation:
+            model = problem.parameters(self.state.vectors, tuned.decay)
+            self.tuner.step(problem.validation_gradients(model, self.rng, self.runner))
 
     def validation_likelihood(self) -> float:
-        totals = self.objective.validation_likelihood(self.fitted().parameters, self.runner)
+        totals = self.problem.validation_likelihood(self.fitted().parameters, self.runner)
         return float(per_visit(totals)[OBJECTIVE])
 
     def validation_ndcg(self) -> float:
@@ -129,5 +129,5 @@ class LocalTrainer:
 
     def fitted(self) -> FittedGeoIE:
         decay = self.tuner.current.decay
-        model = self.objective.parameters(self.average, decay)
+        model = self.problem.parameters(self.average, decay)
         return FittedGeoIE(model, decay, HISTORY_WEIGHTS, self.tree)

@@ -33,7 +33,8 @@ class AutoTuner:
         return Hyperparameters(self.decay_optimizer.decay, self.penalty)
 
     def step(self, totals: np.ndarray) -> None:
-        """Adjust the decay and the penalty from `Objective.validation_gradients`, once an epoch.
+        """Adjust the decay and the penalty from `TrainingProblem.validation_gradients`, once an
+        epoch.
 
         If the vectors overfit, validation visits would be likelier with g · h closer to its prior,
         and the last gradient is negative. Lists are best when it is slightly negative.
