@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from geoie.runtime import forking as forking  # its hooks must be in place before any fork
+
 if TYPE_CHECKING:
     from geoie.core.query import Query as Query
     from geoie.core.settings import Range as Range

@@ -1,6 +1,8 @@
 """Errors that the caller can fix. Each message names the cause and the fix."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -15,6 +17,20 @@ class GeoIEError(ValueError):
 
 class UnknownIdError(GeoIEError):
     """A user, POI or category that the model does not hold."""
+
+
+class EmptySourceError(GeoIEError):
+    """A file, frame or query with no rows. An update takes it as a day without visits."""
+
+
+@contextmanager
+def allowing_empty_source() -> Iterator[None]:
+    try:
+        yield
+    except EmptySourceError:
+        logging.getLogger("geoie").warning(
+            "A source has no rows, so the update goes on without it."
+        )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

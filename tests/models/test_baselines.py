@@ -73,7 +73,7 @@ def test_rp3beta_keeps_the_largest_of_each_row():
 @pytest.mark.parametrize(("users", "pois"), [(12, 20), (20, 12), (140, 150), (150, 140)])
 def test_ease_is_a_ridge_regression_for_each_poi(users, pois):
     visits = town(users, pois, visits=6 * users)
-    model = geoie.create("ease", ridge=3).fit(visits)
+    model = geoie.create("ease", ridge=3, min_visitors=0).fit(visits)
     visited = (counts(visits) > 0).astype(float)
     weights = np.zeros((pois, pois))
     for poi in range(pois):

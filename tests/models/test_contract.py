@@ -32,7 +32,7 @@ pytestmark = [
 
 @functools.cache
 def fitted(name):
-    return with_all_stages(geoie.create(name).fit(CITY))
+    return with_all_stages(geoie.create(name, min_visitors=0).fit(CITY))
 
 
 def with_all_stages(model):

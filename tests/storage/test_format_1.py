@@ -30,7 +30,7 @@ def assert_lists_as_released(model, label):
 
 @pytest.mark.parametrize("label", FILES)
 def test_the_lists_are_those_of_the_release(label, tmp_path):
-    model = geoie.load(FOLDER / f"{label}.geoie")
+    model = geoie.load(FOLDER / f"{label}.geoie", min_visitors=0)  # as the release had no floor
     assert_lists_as_released(model, label)
     model.save(tmp_path / "again.geoie")
     assert_lists_as_released(geoie.load(tmp_path / "again.geoie"), label)
@@ -38,9 +38,11 @@ def test_the_lists_are_those_of_the_release(label, tmp_path):
 
 @pytest.mark.parametrize("label", FILES)
 def test_no_stored_array_is_lost(label, tmp_path):
-    geoie.load(FOLDER / f"{label}.geoie").save(tmp_path / "new.geoie")
+    model = geoie.load(FOLDER / f"{label}.geoie", min_visitors=0)
+    model.save(tmp_path / "new.geoie")
     old, new = load_file(FOLDER / f"{label}.geoie"), load_file(tmp_path / "new.geoie")
     old |= dict(enumerate(old.pop("model.crowd.traits", np.zeros((0, 0))).T))
+    assert np.array_equal(old.pop("world.closed"), model.world.closed)
     derived = ("model.parameters.spots", "model.parameters.curve")
     for name, array in old.items():
         assert name in derived or any(np.array_equal(array, each) for each in new.values()), name

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from geoie.cli.options import Ray, Seed, Threads, job_keywords, parse_assignments
+from geoie.cli.outputs import protect_inputs
 from geoie.cli.protocol import splits_visits
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError
@@ -55,6 +56,8 @@ def evaluate(
     from geoie import evaluation
     from geoie.evaluation import formats
 
+    inputs = [source.visits, source.pois, *(lists or []), *(tuned or [])]
+    protect_inputs([export_training, *(outputs or [])], inputs)
     if export_training:
         _export(source, protocol, export_training)
         return

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from geoie.cli.options import Assignments, Ray, Seed, Threads, parse_assignments
+from geoie.cli.outputs import protect_inputs
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError
 
@@ -26,15 +27,25 @@ def train(
         Path | None, Option(metavar="FILE", help="The model and settings that `geoie tune` found.")
     ] = None,
     assignments: Assignments = None,
+    carry_from: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Take deletions and closures from this model too."),
+    ] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Drop the deletions and closures of the model being replaced.")
+    ] = False,
     seed: Seed = 0,
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
-    """Fit a model to visits and save it."""
+    """Fit a model to visits and save it. It keeps the deletions of the model that it replaces."""
     from geoie.models import DEFAULT_MODEL, create
     from geoie.runtime.files import check_writable
+    from geoie.storage.model_file import checksum_of
 
-    check_writable(output)
+    protect_inputs([output], [source.visits, source.pois, tuned])
+    replaces_model = checksum_of(check_writable(output)) is not None
+    earlier = [path for path in (replaces_model and not fresh and output, carry_from) if path]
     settings: dict[str, Any] = parse_assignments(assignments)
     if tuned:
         from geoie.study.tuning import Tuning
@@ -47,16 +58,18 @@ def train(
     if ray is None:
         visits = source.read()
         start = time.perf_counter()
-        learner.fit(visits).save(output)
+        learner.fit(visits, carry_from=earlier).save(output, fresh=fresh)
     else:
         start = time.perf_counter()
-        _train_on_cluster(ray, source, learner, output)
+        _train_on_cluster(ray, source, learner, output, earlier, fresh)
     log.info(
         "Trained %s in %.1f s and wrote %s.", learner.name, time.perf_counter() - start, output
     )
 
 
-def _train_on_cluster(address: str, source: Source, learner: "Model", output: Path) -> None:
+def _train_on_cluster(
+    address: str, source: Source, learner: "Model", output: Path, earlier: list[Path], fresh: bool
+) -> None:
     from geoie.cluster import connect
 
     with connect(address, learner.threads) as workers:
@@ -64,7 +77,7 @@ def _train_on_cluster(address: str, source: Source, learner: "Model", output: Pa
 
         require_cluster_support(learner)
         trainer = Trainer(workers, output.expanduser().with_name(f"{output.name}.checkpoints"))
-        trainer.fit(learner, _read_world(workers, source)).save(output)
+        trainer.fit(learner, _read_world(workers, source), earlier).save(output, fresh=fresh)
         trainer.clear()
 
 

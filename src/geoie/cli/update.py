@@ -1,13 +1,14 @@
 import logging
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from geoie.cli.options import ModelFile, Threads
+from geoie.cli.outputs import protect_inputs
 from geoie.cli.source import Source, reads_visits
-from geoie.errors import GeoIEError
+from geoie.errors import GeoIEError, allowing_empty_source
 
 log = logging.getLogger("geoie")
 
@@ -21,34 +22,52 @@ def update(
     ] = None,
     reopen: Annotated[list[str] | None, Option(metavar="POI", help="Undo --close.")] = None,
     forget: Annotated[
-        list[str] | None, Option(metavar="USER", help="Remove this user. Repeatable.")
+        list[str] | None, Option(metavar="USER", help="Delete this user's visits. Repeatable.")
+    ] = None,
+    counts: Annotated[
+        str | None,
+        Option(metavar="add|total", help="Whether visits without times are new or running totals."),
+    ] = None,
+    unknown: Annotated[
+        str, Option(metavar="error|ignore", help="What an unknown id to close or forget causes.")
+    ] = "error",
+    min_visitors: Annotated[
+        int | None, Option(metavar="N", min=0, help="Change the model's privacy floor.")
     ] = None,
     output: Annotated[
         Path | None, Option("-o", "--output", help="Write here, and leave FILE as it is.")
     ] = None,
     threads: Threads = None,
 ) -> None:
-    """Fold new visits, users and POIs into a model, close POIs, or forget users."""
-    from filelock import FileLock
-
+    """Add new visits, users and POIs to a model, close POIs, or forget users."""
+    from geoie.cluster.checkpoints import delete_checkpoints
     from geoie.models import load
+    from geoie.recommending import saving
     from geoie.runtime.files import check_writable
 
-    if not (source.visits or source.pois or close or reopen or forget):
+    if not (source.visits or source.pois or close or reopen or forget) and min_visitors is None:
         raise GeoIEError("Say what to change: give VISITS, --pois, --close, --reopen or --forget.")
+    protect_inputs([output], [source.visits, source.pois])
     target = check_writable(output or file)
-    # Two updates at once would lose one of them.
-    with FileLock(target.with_name(f".{target.name}.lock")):
-        model = load(file, threads)
-        if absent := sum(user not in model.world.user_rows for user in forget or []):
-            log.warning("%d of the users to forget are not in the model. Check their ids.", absent)
-        pois = source.read_pois() if source.pois or source.poi_query else None
-        visits = None
+    with saving.lock(target):  # other updates, and the end of a training, wait their turn
+        model, visits, pois = load(file, threads, min_visitors=min_visitors), None, None
+        if source.pois or source.poi_query:
+            with allowing_empty_source():
+                pois = source.read_pois()
         if source.visits:
-            visits = source.read(model.world.catalogue.revised(pois))
-        counts = model.update(
-            visits, pois=pois, close=close or [], reopen=reopen or [], forget=forget or []
+            with allowing_empty_source():
+                visits = source.read(model.world.catalogue.revised(pois))
+        options: dict[str, Any] = {"counts": counts, "unknown": unknown}
+        summary = model.update(
+            visits,
+            pois=pois,
+            close=close or [],
+            reopen=reopen or [],
+            forget=forget or [],
+            **options,
         )
         model.save(target)
-    told = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items())
+        if forget:  # an interrupted training on a cluster leaves what it learned from them
+            delete_checkpoints(target.with_name(f"{target.name}.checkpoints"))
+    told = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in summary.items())
     log.info("Wrote %s: %s.", output or file, told)

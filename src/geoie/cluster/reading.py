@@ -105,7 +105,7 @@ def _clean(pieces: np.ndarray, known: pl.DataFrame | None, options: ReadOptions)
 def _joined(worlds: tuple[World, ...], known: Catalogue | None) -> World:
     """Merge worlds with distinct users. Where they disagree about a POI, each has one vote."""
     described = read_pois(pl.concat([each.catalogue.table for each in worlds], how="diagonal"))
-    catalogue = described.revised(known)
+    catalogue = Catalogue(described.table).revised(known)
     ids = pl.concat([each.users for each in worlds])
     order = ids.arg_sort().to_numpy().astype(np.int64)
 

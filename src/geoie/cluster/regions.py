@@ -65,8 +65,7 @@ class Region:
             pois=(np.cumsum(held, dtype=np.int32) - 1)[selected.pois],
         )
         catalogue = Catalogue(pl.DataFrame({"lat": arrays.lat[pois], "lon": arrays.lon[pois]}))
-        closed = np.zeros(len(pois), np.bool_)
-        world = World(pl.Series(users), catalogue, histories, Events.empty(len(users)), closed)
+        world = World(pl.Series(users), catalogue, histories, Events.empty(len(users)))
         return cls(users, pois, world)
 
 

@@ -14,6 +14,7 @@ from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training.backend import Backend
 from geoie.models.geoie.training.trainer import run_schedule
 from geoie.recommending.model import Model
+from geoie.recommending.saving import Paths
 from geoie.recommending.world import World
 
 
@@ -31,10 +32,16 @@ class Trainer:
     checkpoints: Path | None = None  # a folder, which is made when the first checkpoint is due
     seconds_apart: float = SECONDS_APART
 
-    def fit(self, model: Model, world: World) -> Model:
-        """Fit `model` to `World.of(visits)`, or to the result of `read_world`, and return it."""
-        backend = Backend(self._fit_geoie, self.workers.map)
-        return require_cluster_support(model).fit_with(world, lambda it: it.learn_on(backend))
+    def fit(self, model: Model, world: World, carry_from: Paths = (), fresh: bool = False) -> Model:
+        """Fit `model` to `World.of(visits)`, or to the result of `read_world`, and return it.
+
+        `carry_from` and `fresh` are those of `Model.fit`.
+        """
+        backend, supported = (
+            Backend(self._fit_geoie, self.workers.map),
+            require_cluster_support(model),
+        )
+        return supported.fit_with(world, lambda bound: bound.learn_on(backend), carry_from, fresh)
 
     def clear(self) -> None:
         """Delete the checkpoints, which were learned from people's movements, after saving."""

@@ -6,13 +6,16 @@ import numpy as np
 
 from geoie.runtime.compiling import inline, kernel
 
+# Who may be shown a POI: anybody, only the people who have been there, or nobody.
+LISTED, WITHHELD, CLOSED = range(3)
+
 
 class PoiFilter(NamedTuple):
     """The first three fields describe the catalogue, and the others come from a query."""
 
     points: np.ndarray  # float64 (POIs, 3)
     category_codes: np.ndarray  # int32 for each POI
-    blocked: np.ndarray  # bool for each POI: whether it is closed
+    status: np.ndarray  # int8 for each POI: LISTED, WITHHELD or CLOSED
     centre: np.ndarray = np.zeros(3)
     radius: float = np.inf  # around `centre`, as a straight-line distance in km
     categories: np.ndarray = np.zeros(0, np.bool_)  # a flag for each code, or empty to allow all
@@ -23,13 +26,16 @@ class PoiFilter(NamedTuple):
 @inline
 def allows(poi_filter: PoiFilter, visited: np.ndarray, poi: int) -> bool:
     """Return whether `poi` may be listed to a person whose sorted POIs are `visited`."""
-    if poi_filter.blocked[poi] or sorted_contains(poi_filter.excluded, poi):
+    status = poi_filter.status[poi]
+    if status == CLOSED or sorted_contains(poi_filter.excluded, poi):
         return False
     if len(poi_filter.categories) and not poi_filter.categories[poi_filter.category_codes[poi]]:
         return False
     radius = poi_filter.radius
     if radius < np.inf and chord_between(poi_filter.points[poi], poi_filter.centre) > radius:
         return False
+    if status == WITHHELD:
+        return poi_filter.include_visited and sorted_contains(visited, poi)
     return poi_filter.include_visited or not sorted_contains(visited, poi)
 
 

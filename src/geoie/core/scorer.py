@@ -48,7 +48,8 @@ class ExhaustiveScorer:
     """Answers requests by scoring all POIs, for one small block of people at a time."""
 
     score_all: Callable[[Histories], np.ndarray]  # returns a matrix of people by POIs
-    poi_count: int
+    visitors: np.ndarray  # for each POI, and 0 for a private one
+    private: np.ndarray  # a flag for each POI
 
     def top_k(self, request: Request, k: int) -> TopK:
         top = TopK.empty(request.histories.size, k)
@@ -73,11 +74,25 @@ class ExhaustiveScorer:
     ) -> None:
         def score_block(rows: slice) -> None:
             block = histories.slice_rows(rows)
-            use(rows, block, np.ascontiguousarray(self.score_all(block), np.float32))
+            use(rows, block, self._score_block(block))
 
-        size = min(max(SCORES_AT_ONCE // self.poi_count, 1), 256)
+        size = min(max(SCORES_AT_ONCE // len(self.private), 1), 256)
         with single_threaded_blas():
             parallel_map(score_block, slices(histories.size, size))
+
+    def _score_block(self, block: Histories) -> np.ndarray:
+        """Score without private POIs, whatever the model may have learned about them.
+
+        They leave the histories, and they come last in the scores.
+        """
+        if not self.private.any():
+            return np.ascontiguousarray(self.score_all(block), np.float32)
+        public = block.where(~self.private[block.pois])
+        scores = np.tile(self.visitors, (block.size, 1))
+        if len(rows := np.flatnonzero(public.lengths)):
+            scores[rows] = self.score_all(public.take(rows))
+        np.copyto(scores, scores.min(axis=1, keepdims=True), where=self.private)
+        return scores
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from geoie.errors import GeoIEError, describe, suggestion
 
@@ -34,6 +34,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     search_space: ClassVar[SearchSpace] = {}
+
+    min_visitors: int = Field(
+        3, ge=0, description="POIs with fewer visitors are private. With 0, not even homes are"
+    )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], model: str) -> Self:

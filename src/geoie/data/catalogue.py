@@ -16,10 +16,12 @@ class Catalogue:
     """The table of POIs, with the columns poi, lat, lon and, where known, name and category.
 
     Rows are sorted by id. Everywhere else in the library, a POI is its row number in this table.
+    `declared` flags the POIs that came from a table of POIs, and not only from visits to them.
     """
 
-    def __init__(self, table: pl.DataFrame) -> None:
+    def __init__(self, table: pl.DataFrame, declared: np.ndarray | bool = False) -> None:
         self.table = table.rechunk()
+        self.declared = np.broadcast_to(declared, table.height).copy()
 
     def __len__(self) -> int:
         return self.table.height
@@ -71,13 +73,21 @@ class Catalogue:
             raise UnknownIdError(f"Unknown POI {poi!r}: the model's catalogue does not hold it.")
         return self.rows[poi]
 
+    def take(self, rows: np.ndarray) -> "Catalogue":
+        """Return the catalogue of only these rows, which must be in ascending order."""
+        return Catalogue(self.table[rows], self.declared[rows])
+
     def revised(self, other: "Catalogue | None") -> "Catalogue":
         """Return a catalogue with the POIs of both. Where both have a value, `other`'s wins."""
         if other is None:
             return self
-        rows = pl.concat([other.table, self.table], how="diagonal")
-        rows = rows.group_by("poi").agg(pl.all().drop_nulls().first())
-        return Catalogue(rows.select(name for name in COLUMNS if name in rows).sort("poi"))
+        tables = [each.table.with_columns(declared=each.declared) for each in (other, self)]
+        merged = pl.concat(tables, how="diagonal").group_by("poi")
+        rows = merged.agg(pl.exclude("declared").drop_nulls().first(), pl.any("declared")).sort(
+            "poi"
+        )
+        table = rows.select(name for name in COLUMNS if name in rows)
+        return Catalogue(table, rows["declared"].to_numpy())
 
     def category_mask(self, names: Iterable[str]) -> np.ndarray:
         """Flag the category codes that match any of these names, ignoring case."""

@@ -7,9 +7,10 @@ import numpy as np
 from geoie.data import csr
 from geoie.data.histories import Histories
 
-# Two values of `utc_offsets` that are no offset:
+# Values of `utc_offsets` that are no offset:
 UTC_ONLY = -32768  # the time is an instant, and the source did not say what the local time was
 WALL_CLOCK = -32767  # the source gave the local time alone, which is stored as if it were UTC
+SUMMARY = -32766  # from a format-1 file: it also counts undated visits since the pair's last event
 
 
 class Events(NamedTuple):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 NOBODY = -1
 NO_TIME = 0
+_DAY = 86_400 * 10**6
 _CELL_HASH = np.array([0x2545F491, 0x9E3779B97F4A7, 0x5851F42D4C957F2D])
 
 
@@ -77,6 +78,22 @@ class Histories(NamedTuple):
     @property
     def timed(self) -> bool:
         return bool(self.last_times.any())
+
+    def end_time(self) -> int:
+        """Return the time of the log's last visit, ignoring visits dated far past the rest.
+
+        Those are typing errors, wrong clocks or placeholders such as the year 2099.
+        """
+        if not self.timed:
+            return NO_TIME
+        times = np.sort(self.last_times)
+        size = len(times)
+        span, gaps = times[size * 9 // 10] - times[size // 10], np.diff(times)
+        suspect = gaps > 5 * 365 * _DAY
+        suspect[: size // 2] = False
+        last_few = slice(-(1 + size // 100), None)
+        suspect[last_few] |= gaps[last_few] > max(30 * _DAY, span // 2)
+        return int(times[suspect.argmax() if suspect.any() else -1])
 
     def visitors(self, poi_count: int) -> np.ndarray:
         """Count the distinct visitors of each POI."""

@@ -159,7 +159,7 @@ class _City:
             "name": colour + " " + beast + " " + category,
             "category": category,
         }
-        return Catalogue(pl.DataFrame(columns))
+        return Catalogue(pl.DataFrame(columns), declared=True)
 
 
 def _ids(name: str, count: int) -> pl.Series:

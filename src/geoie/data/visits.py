@@ -85,7 +85,7 @@ class Visits:
             rows: The columns user and poi, and optionally count, time, utc_offset and part.
             pois: One row for each POI: poi, lat, lon, and optionally name and category.
         """
-        catalogue = Catalogue(pois.sort("poi"))
+        catalogue = Catalogue(pois.sort("poi"), declared=True)
         users = rows["user"].unique().sort()
         numbered = rows.with_columns(
             pl.col("user").cast(pl.Enum(users)).to_physical().cast(pl.Int32),
@@ -146,7 +146,7 @@ class Visits:
         return replace(
             self,
             users=self.users.gather(users),
-            catalogue=Catalogue(self.catalogue.table[pois]),
+            catalogue=self.catalogue.take(pois),
             user=user.astype(np.int32),
             poi=poi.astype(np.int32),
         )

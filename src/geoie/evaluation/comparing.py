@@ -120,7 +120,7 @@ def repeat(
             log.warning("%s was %s and is now %s.", package, saved.versions[package], now)
     evaluation = evaluate(
         visits,
-        {label: create(each.model, **each.settings) for label, each in saved.models.items()},
+        {label: each.create() for label, each in saved.models.items()},
         lists=lists,
         seeds=saved.seeds,
         threads=threads,

@@ -14,6 +14,7 @@ from geoie.errors import GeoIEError
 from geoie.evaluation.runs import Run
 from geoie.evaluation.splits import Protocol
 from geoie.evaluation.task import Task
+from geoie.models import create
 from geoie.recommending.model import Model
 
 _PACKAGES = ("geoie", "numpy", "scipy", "numba", "polars", "implicit", "lightgbm")
@@ -29,6 +30,10 @@ class ModelSpec(BaseModel):
     @classmethod
     def of(cls, model: Model) -> "ModelSpec":
         return cls(model=model.name, settings=model.settings.model_dump(mode="json"))
+
+    def create(self) -> Model:
+        """Rebuild the model as it was. A record without a privacy floor was made with none."""
+        return create(self.model, **{"min_visitors": 0} | self.settings)
 
 
 class Manifest(BaseModel):

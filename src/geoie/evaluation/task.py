@@ -11,6 +11,7 @@ from geoie.data.histories import Histories, pair_keys
 from geoie.data.visits import TEST, Visits
 from geoie.errors import GeoIEError
 from geoie.evaluation.splits import Protocol, split_visits
+from geoie.runtime.forking import refuse_after_fork
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Task:
     @classmethod
     def of(cls, visits: Visits, protocol: Protocol, part: int = TEST) -> Self:
         """Build the task that scores on `part`, trains on earlier parts and ignores later ones."""
+        refuse_after_fork("evaluate")
         protocol = protocol.resolve(visits)
         marked = split_visits(visits, protocol)
         assert marked.part is not None

@@ -68,20 +68,31 @@ def create(
     return model_type(name)(seed=seed, threads=threads, **settings)
 
 
-def load(path: str | PathLike[str], threads: int | None = None) -> Model:
+def load(
+    path: str | PathLike[str],
+    threads: int | None = None,
+    *,
+    min_visitors: int | None = None,
+    mapped: bool = False,
+) -> Model:
     """Open a model file written by this release or an earlier one.
 
     Args:
         path: A file from `Model.save` or `geoie train`.
         threads: The most cores that one call uses. The default is all of them.
+        min_visitors: A privacy floor in place of the file's own, which is 3 for a format-1 file.
+        mapped: Whether to memory-map the file, so that processes share it. Use this only for a file
+            that nothing will write to, as that would crash the process.
 
     Example:
         >>> model.save("city.geoie")
         >>> geoie.load("city.geoie").recommend("u001").equals(model.recommend("u001"))
         True
     """
-    manifest, world, arrays = saving.read(path)
-    model = create(manifest.model, seed=manifest.seed, threads=threads, **manifest.settings)
+    saved = saving.read(path, mapped)
+    name, stored = saved.manifest.model, saved.manifest.settings
+    settings = stored if min_visitors is None else stored | {"min_visitors": min_visitors}
+    model = create(name, seed=saved.manifest.seed, threads=threads, **settings)
+    floor_changed = model.settings.min_visitors != stored.get("min_visitors", 0)
     with refusing_damage(path):
-        model.bound_to(world, arrays, manifest.facts).check_arrays()
-        return model.set_state(world, arrays, manifest.facts)
+        return model.restore(saved, saving.resolve(path), floor_changed)

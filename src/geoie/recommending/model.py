@@ -1,8 +1,13 @@
 """`Model`: the class that users call, and that the author of a new model subclasses."""
 
+import copy
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -11,18 +16,22 @@ import polars as pl
 from geoie.core.query import Id, IdList, Query, parse_ids
 from geoie.core.scorer import ExhaustiveScorer, Scorer
 from geoie.core.settings import Settings
-from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending import saving
+from geoie.recommending.merging import Counts
 from geoie.recommending.recommender import Recommender
 from geoie.recommending.results import Lists
-from geoie.recommending.updating import Change, apply_update
+from geoie.recommending.updating import Change, apply_update, decide, read_update
 from geoie.recommending.world import World
+from geoie.runtime.files import check_writable
+from geoie.runtime.forking import refuse_after_fork
 from geoie.runtime.threads import single_threaded_blas, thread_limit
 from geoie.storage.arrays import Arrays
+from geoie.storage.model_file import checksum_of
 
+log = logging.getLogger("geoie")
 # Two updates of one model at the same time would lose one of them.
 _update_lock = threading.Lock()
 
@@ -52,6 +61,7 @@ class Model:
     settings: Any
     arrays: Arrays  # what `learn` returned
     facts: dict[str, Any]  # what training chose or measured, as JSON values
+    full_world: World  # with visits to private POIs, which must serve only those who made them
 
     def __init__(self, *, seed: int = 0, threads: int | None = None, **settings: Any) -> None:
         if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
@@ -61,11 +71,13 @@ class Model:
         self.arrays, self.facts = {}, {}
         self._world: World | None = None
         self._recommender: Recommender | None = None
+        self._provenance = saving.Provenance()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join([f'seed={self.seed}', str(self.settings)])})"
 
-    # What a subclass writes. These run on a private copy whose `world` and `arrays` never change.
+    # What a subclass writes. These run on a private copy whose `world` and `arrays` never change,
+    # and whose `world` has no visits to private POIs.
 
     def learn(self, visits: Visits) -> Arrays:
         """Train, and return the arrays that `score` needs. `self.world` is already set."""
@@ -77,14 +89,18 @@ class Model:
 
     def make_scorer(self) -> Scorer:
         """Return the object that answers requests. Override it to avoid scoring every POI."""
-        return ExhaustiveScorer(self.score, len(self.world.catalogue))
+        return ExhaustiveScorer(self.score, self.world.visitors, self.full_world.private)
 
     def updated_arrays(self, change: Change) -> Arrays:
-        """Return the arrays for `change.world`, whose users and POIs have new row numbers."""
+        """Return the arrays for `change.world`, whose users and POIs have new row numbers.
+
+        Learn only from `change.world.public`.
+        """
         if self.arrays:
             raise GeoIEError(
                 f"The model {self.name} can only close and reopen POIs. To add or remove "
-                "anything, train it again, or use ranker or geoie."
+                "anything, train it again, or use ranker or geoie. To keep an older file's "
+                "deletions, give it to fit as carry_from."
             )
         return {}
 
@@ -105,11 +121,21 @@ class Model:
             raise GeoIEError("The model is not fitted. Call fit(visits), or use geoie.load(path).")
         return self._recommender
 
-    def fit(self, visits: Visits) -> Self:
+    def fit(
+        self,
+        visits: Any,
+        *,
+        carry_from: saving.Paths = (),
+        fresh: bool = False,
+    ) -> Self:
         """Train on the visits. If training fails, the model stays as it was.
 
+        A model that is fitted again keeps its deletions and closed POIs.
+
         Args:
-            visits: The result of `geoie.read`.
+            visits: The result of `geoie.read`, or any file or frame that it reads.
+            carry_from: A model file whose deletions and closed POIs apply to this model too.
+            fresh: Whether to drop this model's own deletions and closed POIs.
 
         Returns:
             This model.
@@ -117,9 +143,12 @@ class Model:
         Example:
             >>> model = geoie.create("rp3beta").fit(geoie.synthetic_city())
         """
+        refuse_after_fork("fit")
         if not isinstance(visits, Visits):
-            raise GeoIEError("fit takes what geoie.read returns: call fit(geoie.read(source)).")
-        return self.fit_with(World.of(visits), lambda learner: learner.learn(visits))
+            from geoie.data.reading import read
+
+            visits = read(visits)
+        return self.fit_with(World.of(visits), carry_from=carry_from, fresh=fresh)
 
     def recommend(
         self,
@@ -210,12 +239,14 @@ class Model:
 
     def update(
         self,
-        visits: Visits | None = None,
+        visits: Any = None,
         *,
-        pois: Catalogue | None = None,
+        pois: Any = None,
         close: IdList = (),
         reopen: IdList = (),
         forget: IdList = (),
+        counts: Counts | None = None,
+        unknown: Literal["error", "ignore"] = "error",
     ) -> dict[str, int]:
         """Add visits and POIs, close or reopen POIs, and forget users, without training again.
 
@@ -223,38 +254,70 @@ class Model:
         answer or the new one's.
 
         Args:
-            visits: New visits, from `geoie.read`.
-            pois: New or corrected POIs, from `geoie.read_pois`.
+            visits: New visits, from `geoie.read` or as any source that it reads. A source may be
+                empty, and needs no positions for known POIs. Visits already added are ignored.
+            pois: New or corrected POIs, from `geoie.read_pois` or as any source that it reads.
             close: POIs to keep out of all lists.
             reopen: Closed POIs to list again.
-            forget: Users to remove.
+            forget: Users to remove. Their visits up to now can never be added again.
+            counts: For visits without times: "add" if all are new, or "total" if they are running
+                totals. By default they are added, unless they look like running totals.
+            unknown: With "ignore", closures and deletions are recorded for unknown ids too.
 
         Returns:
-            Counts of what changed.
+            Counts of what changed and of the visits that were ignored, and the POIs now closed.
 
         Example:
             >>> model.update(close="p0012", forget="u007")["forgotten_users"]
             1
         """
-        ids = [parse_ids(each) for each in (close, reopen, forget)]
+        refuse_after_fork("update")
+        if counts not in (None, "add", "total") or unknown not in ("error", "ignore"):
+            raise GeoIEError("counts must be 'add' or 'total', and unknown 'error' or 'ignore'.")
+        close, reopen, forget = (parse_ids(each) for each in (close, reopen, forget))
         with _update_lock:
-            before = self.recommender
-            change, arrays = apply_update(before.world, visits, pois, *ids), before.arrays
-            if change.affects_learning(before.world):
-                with thread_limit(self.threads), single_threaded_blas():
-                    arrays = self.bound_to(before.world, arrays, before.facts).updated_arrays(
-                        change
-                    )
-            self.set_state(change.world, arrays, before.facts)
-        return change.summary(before.world)
+            world = self.recommender.world
+            visits, pois = read_update(world, visits, pois)
+            decisions = decide(world, visits, pois, close, reopen, forget, unknown == "error")
+            change = apply_update(world, decisions, visits, pois, counts)
+            # A floor that is in force stays so, even if deletions leave only a few users.
+            if world.min_visitors < self.settings.min_visitors:
+                change = replace(change, world=change.world.with_floor(self.settings.min_visitors))
+            self._apply(change)
+            self._provenance.updated = True
+        summary = change.summary()
+        if any(change.ignored.values()):
+            log.warning(
+                "Ignored %(ignored_known_visits)d visits that the model already has, and "
+                "%(ignored_deleted_visits)d by forgotten users.",
+                summary,
+            )
+        return summary
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, fresh: bool = False) -> None:
         """Write one file that `geoie.load` opens. If this fails, an older file stays whole.
+
+        It replaces only a model file. The new file keeps the old one's deletions and, if this
+        model was newly fitted, its closed POIs.
+
+        Args:
+            path: The file to write.
+            fresh: Whether to disregard the old file's deletions and closed POIs.
 
         Example:
             >>> model.save("city.geoie")
         """
-        saving.save(path, self.recommender, self.seed, self.settings)
+        refuse_after_fork("save")
+        target, model = check_writable(path), copy.copy(self)  # one version, whatever updates do
+        own = model.recommender.world.decisions
+        with saving.lock(target) if checksum_of(target) else nullcontext():
+            kept = own if fresh else own.merged(self._provenance.decisions_to_keep(target))
+            if kept != own:
+                model._apply(apply_update(model.world, kept))
+                log.warning("Kept from the old %s: %s.", path, kept.describe())
+            checksum = saving.write(target, model.recommender, self.seed, self.settings)
+        if kept == own:
+            self._provenance.checksums[target] = checksum
 
     def clone(self, **changes: Any) -> Self:
         """Return an unfitted model like this one, with changes to its seed, threads or settings."""
@@ -263,36 +326,87 @@ class Model:
 
     # What loading and the cluster use.
 
-    def fit_with(self, world: World, learn: Callable[[Self], Arrays]) -> Self:
-        """Fit by calling `learn` on a private copy of this model that holds `world`."""
-        if not len(world.histories.pois):
-            raise GeoIEError("There are no visits to learn from.")
-        if self.needs_times and not len(world.events.times):
-            raise GeoIEError(f"The model {self.name} needs times, and these visits have none.")
+    def fit_with(
+        self,
+        world: World,
+        learn: Callable[[Self], Arrays] | None = None,
+        carry_from: saving.Paths = (),
+        fresh: bool = False,
+    ) -> Self:
+        """Fit to a world. `learn` replaces the call of `learn` on the private copy of the model."""
+        provenance = saving.Provenance()
+        decisions = provenance.carry_from(carry_from)
+        if self._recommender and not fresh:
+            decisions = decisions.merged(self._recommender.world.decisions)
+        if any(decisions):
+            log.info("Carrying over from the earlier model: %s.", decisions.describe())
+        world = apply_update(world, decisions).world.with_floor(self.settings.min_visitors)
+        self._check_can_learn(world)
+        if note := world.privacy_note(self.settings.min_visitors):
+            log.info("%s", note)
         learner = self.bound_to(world, {}, {})
         # Divergence is reported once below, so NumPy need not warn of each overflow on the way.
         with thread_limit(self.threads), single_threaded_blas(), np.errstate(all="ignore"):
-            arrays = learn(learner)
+            arrays = learn(learner) if learn else learner.learn(world.public.to_visits())
         for name, array in arrays.items():
             if array.dtype.kind == "f" and not np.isfinite(array).all():
                 raise GeoIEError(
                     f"Training {self.name} diverged ({name} is not finite). "
                     "Lower the learning rate or raise the penalty."
                 )
-        return self.set_state(world, arrays, learner.facts)
+        self._set_state(world, arrays, learner.facts)
+        self._provenance = provenance
+        return self
+
+    def restore(self, saved: saving.Saved, path: Path, floor_changed: bool) -> Self:
+        """Take on the contents of a model file, and apply this model's privacy floor to them."""
+        manifest, world, arrays = saved
+        self.bound_to(world, arrays, manifest.facts).check_arrays()
+        self._set_state(world, arrays, manifest.facts)
+        if floor_changed:
+            self._apply(Change(world, world.with_floor(self.settings.min_visitors)))
+        self._provenance = saving.Provenance({path: manifest.checksum}, loaded_from=path)
+        return self
 
     def bound_to(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
         """Return a private copy that holds this data, on which a subclass's methods can run."""
-        copy = self.clone()
-        copy._world, copy.arrays, copy.facts = world, arrays, facts
-        return copy
+        bound = self.clone()
+        bound._world, bound.full_world, bound.arrays, bound.facts = (
+            world.public,
+            world,
+            arrays,
+            facts,
+        )
+        return bound
 
-    def set_state(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> Self:
+    def _check_can_learn(self, world: World) -> None:
+        if not len(world.histories.pois):
+            raise GeoIEError("There are no visits to learn from.")
+        if self.needs_times and not len(world.events.times):
+            raise GeoIEError(f"The model {self.name} needs times, and these visits have none.")
+        if not len(world.public.histories.pois):
+            raise GeoIEError(
+                f"Every visited POI is a home or has fewer than {world.min_visitors} visitors, so "
+                "there is nothing to learn from. Use more visits, or set min_visitors lower."
+            )
+
+    def _apply(self, change: Change) -> None:
+        """Move to the world after a change, with new arrays if they depend on what changed."""
+        state = self.recommender
+        arrays = state.arrays
+        # A model that cannot update is still safe under a new floor, through `ExhaustiveScorer`.
+        can_update = type(self).updated_arrays is not Model.updated_arrays
+        if change.affects_learning or (can_update and change.affects_privacy):
+            with thread_limit(self.threads), single_threaded_blas():
+                arrays = self.bound_to(state.world, arrays, state.facts).updated_arrays(change)
+        self._set_state(change.world, arrays, state.facts)
+
+    def _set_state(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> None:
         """Replace the fitted state in one step."""
         scorer = self.bound_to(world, arrays, facts).make_scorer()
         fresh = self.bound_to(world, arrays, facts)
+        fresh._world, fresh._provenance = world, self._provenance
         fresh._recommender = Recommender(
             self.name, world, arrays, facts, scorer, self.serves_new_users
         )
         self.__dict__ = fresh.__dict__  # this also drops a subclass's cached properties
-        return self

@@ -98,5 +98,5 @@ class Recommender:
     def _route(self, request: Request, path: int) -> tuple[Scorer, Request]:
         """Return the scorer for people on this path, and the request as it should see it."""
         if path == POPULAR:
-            return PopularityScorer(self.world.visitors), request
+            return PopularityScorer(self.world.public.visitors), request
         return self.scorer, request._replace(travelling=True) if path == TRAVELLER else request

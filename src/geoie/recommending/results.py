@@ -63,13 +63,17 @@ def explanation_table(
     catalogue: Catalogue, visited: np.ndarray, poi: int, explanation: Explanation
 ) -> pl.DataFrame:
     """Return the table of `Model.explain`: the visits, largest share first, then other parts."""
-    details = catalogue.table[visited]
-    visits = details.select(
-        pl.lit("visit").alias("part"),
-        "poi",
-        distance_km=distance_km(catalogue.points[visited], catalogue.points[poi]),
-        share=explanation.visits,
-    ).hstack(details.drop("poi"))
-    others = {"part": list(explanation.others), "share": list(explanation.others.values())}
-    visits = visits.sort("share", "poi", descending=[True, False])
-    return pl.concat([visits, pl.DataFrame(others)], how="diagonal")
+    # This is built from Series alone, which need no thread pool and so work in a forked process.
+    order, others = np.argsort(-explanation.visits, kind="stable"), explanation.others
+    rows = pl.Series([*visited[order].tolist(), *[None] * len(others)], dtype=pl.UInt32)
+    ids, *details = [column[rows] for column in catalogue.columns]
+    km = distance_km(catalogue.points[visited[order]], catalogue.points[poi])
+    return pl.DataFrame(
+        [
+            pl.Series("part", ["visit"] * len(visited) + list(others)),
+            ids,
+            pl.Series("distance_km", km.tolist() + [None] * len(others), pl.Float64),
+            pl.Series("share", np.append(explanation.visits[order], list(others.values()))),
+            *details,
+        ]
+    )

@@ -1,117 +1,237 @@
 """Computing the world after an update, which adds visits and POIs and removes forgotten users."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.events import Events
-from geoie.data.histories import Histories
+from geoie.data.events import WALL_CLOCK, Events
+from geoie.data.histories import NO_TIME, Histories
 from geoie.data.visits import Visits
-from geoie.errors import GeoIEError
+from geoie.errors import GeoIEError, UnknownIdError, allowing_empty_source
+from geoie.recommending import privacy
+from geoie.recommending.decisions import NEVER_DELETED, Decisions
+from geoie.recommending.merging import Counts, unseen_counts, unseen_events
 from geoie.recommending.world import World, fingerprint
+
+# A local time without a zone can be this far ahead of UTC, in microseconds.
+_LARGEST_OFFSET = 14 * 3600 * 10**6
 
 
 @dataclass(frozen=True)
 class Change:
-    """The world after an update, and how its row numbers relate to those before."""
+    """A world before and after an update."""
 
+    before: World
     world: World
-    old_users: np.ndarray  # for each user of `world`, their row before the update, or -1
-    old_pois: np.ndarray  # the same for each POI
-    first_visits: int  # the number of new (user, POI) pairs
+    ignored: dict[str, int] = field(default_factory=dict)  # the given visits left out, by reason
 
-    def affects_learning(self, before: World) -> bool:
-        """Return whether anything changed that a model's arrays depend on."""
-        after = self.world
+    @cached_property
+    def old_users(self) -> np.ndarray:
+        """For each user of `world`, their row before the update, or -1."""
+        return _rows(self.world.users, self.before.users)
+
+    @cached_property
+    def old_pois(self) -> np.ndarray:
+        """For each POI of `world`, its row before the update, or -1."""
+        return _rows(self.world.catalogue.ids, self.before.catalogue.ids)
+
+    @property
+    def affects_learning(self) -> bool:
+        """Whether anything changed that a model's arrays depend on."""
+        before, after = self.before, self.world
         return not (
             after.users.equals(before.users)
             and after.catalogue.table.equals(before.catalogue.table)
             and all(map(np.array_equal, after.histories, before.histories))
         )
 
-    def summary(self, before: World) -> dict[str, int]:
+    @property
+    def affects_privacy(self) -> bool:
+        """Whether other POIs are private, in a world whose POIs are the same."""
+        return not np.array_equal(self.before.private, self.world.private)
+
+    def summary(self) -> dict[str, int]:
+        before, after = self.before, self.world
+        kept_users = self.old_users[self.old_users >= 0]
         return {
-            "new_users": int((self.old_users < 0).sum()),
+            "new_users": len(after.users) - len(kept_users),
             "new_pois": int((self.old_pois < 0).sum()),
-            "first_visits": self.first_visits,
-            "forgotten_users": len(before.users) - int((self.old_users >= 0).sum()),
-            "closed_pois": int(self.world.closed.sum()),
+            "first_visits": len(after.histories.pois)
+            - int(before.histories.lengths[kept_users].sum()),
+            "forgotten_users": len(before.users) - len(kept_users),
+            "removed_pois": len(before.catalogue) - int((self.old_pois >= 0).sum()),
+            "closed_pois": int(after.closed.sum()),
+            "ignored_known_visits": self.ignored.get("known", 0),
+            "ignored_deleted_visits": self.ignored.get("deleted", 0),
         }
 
 
-def apply_update(
+def read_update(world: World, visits: Any, pois: Any) -> tuple[Visits | None, Catalogue | None]:
+    """Read whichever of the two arguments is still a file or a frame. An empty one becomes None."""
+    from geoie.data.reading import read, read_pois
+
+    if not isinstance(pois, Catalogue | None):
+        source, pois = pois, None
+        with allowing_empty_source():
+            pois = read_pois(source)
+    if not isinstance(visits, Visits | None):
+        source, visits = visits, None
+        with allowing_empty_source():
+            visits = read(source, world.catalogue.revised(pois))
+    return visits, pois
+
+
+def decide(
     world: World,
     visits: Visits | None,
     pois: Catalogue | None,
     close: Sequence[str],
     reopen: Sequence[str],
     forget: Sequence[str],
+    strict: bool,
+) -> Decisions:
+    """Return the world's decisions plus these. With `strict`, an id must be known somewhere."""
+    decisions = world.decisions
+    if strict:
+        catalogues = [each for each in (world.catalogue, pois, visits and visits.catalogue) if each]
+        for poi in {*close, *reopen} - decisions.closed:
+            if not any(poi in catalogue.rows for catalogue in catalogues):
+                world.catalogue.row(poi)
+    until: dict[str, int] = {}
+    now = time.time_ns() // 1000
+    for user, deleted in zip(forget, decisions.deleted_until(forget), strict=True):
+        last_visits = _last_visits(user, world.users, world.histories)
+        if visits is not None:
+            last_visits += _last_visits(user, visits.users, visits.histories)
+        if last_visits and max(last_visits) > deleted:
+            until[user] = max(now, *last_visits)
+        elif deleted == NEVER_DELETED and not strict:
+            until[user] = now
+        elif deleted == NEVER_DELETED:
+            raise UnknownIdError(
+                f"Cannot forget the unknown user {user!r}, so nothing was changed. Check the id, "
+                "or set unknown to 'ignore' to record the deletion all the same."
+            )
+    decisions = decisions.deleting(until)
+    return decisions._replace(closed=decisions.closed.union(close).difference(reopen))
+
+
+def _last_visits(user: str, users: pl.Series, histories: Histories) -> list[int]:
+    """Return the time of the user's last visit as a list, which is empty for an unknown user."""
+    row = users.search_sorted(user)
+    if row == len(users) or users[row] != user:
+        return []
+    return [int(histories.slice_rows(slice(row, row + 1)).last_times.max(initial=NO_TIME))]
+
+
+def apply_update(
+    world: World,
+    decisions: Decisions,
+    visits: Visits | None = None,
+    pois: Catalogue | None = None,
+    counts: Counts | None = None,
 ) -> Change:
-    users, catalogue, applied = world.users, world.catalogue, world.applied
+    """Add any visits and POIs, and remove every visit, old or new, that `decisions` deletes."""
+    after = replace(world, decisions=decisions)
+    no_new_deletions = decisions.deletions == world.decisions.deletions
+    if visits is None and pois is None and no_new_deletions:
+        return Change(world, after)
+    timed, ignored = world.histories.timed, {}
+    users, catalogue = world.users, world.catalogue
     if visits is not None:
-        catalogue = visits.catalogue.revised(catalogue)
-        if (mark := fingerprint(visits.users, visits.catalogue, visits.histories)) in applied:
-            visits = None
-        else:
-            users = pl.concat([users, visits.users.rename(users.name)]).unique().sort()
-            applied = np.append(applied, mark)
-    users = users.filter(~users.is_in(list(forget)))
-    catalogue = catalogue.revised(pois)
-    user_rows, poi_rows = _rows(world.users, users), _rows(world.catalogue.ids, catalogue.ids)
-
-    timed = world.histories.timed
-    entries = _renumbered(world.events if timed else world.histories, user_rows, poi_rows)
-    if visits is not None:
-        if timed and visits.time is None:
+        if timed and visits.time is None and len(visits):
             raise GeoIEError("The model was trained with times, so new visits need them too.")
-        table = visits.events if timed else visits.histories
-        new_rows = _rows(visits.users, users), _rows(visits.catalogue.ids, catalogue.ids)
-        added = _renumbered(table, *new_rows)
-        if timed:
-            seen = pl.DataFrame(entries[:3]).to_struct().implode()
-            fresh = ~pl.DataFrame(added[:3]).to_struct().is_in(seen).to_numpy()
-            added = [column[fresh] for column in added]
+        users = pl.concat([users, visits.users.rename(users.name)]).unique().sort()
+        catalogue = visits.catalogue.revised(catalogue)
+    catalogue = catalogue.revised(pois)
+    # Stored users need hashing only for new deletions, which keeps a daily update quick.
+    suspects = visits.users if visits is not None and no_new_deletions else users
+    until = np.full(len(users), NEVER_DELETED)
+    if decisions.deletions:
+        until[_rows(suspects, users)] = decisions.deleted_until(suspects)
+
+    table, deleted = _without_deleted(_table(world, users, catalogue, timed), until)
+    if visits is not None:
+        source = World(visits.users, visits.catalogue, visits.histories, visits.events)
+        batch, refused = _without_deleted(_table(source, users, catalogue, timed), until)
+        mark = fingerprint(visits.users, visits.catalogue, visits.histories)
+        if mark in world.applied or batch.is_empty():
+            added = batch.clear()
         else:
-            added[3][:] = added[4][:] = 0
-        entries = [np.concatenate(pair) for pair in zip(entries, added, strict=True)]
+            added = unseen_events(table, batch) if timed else unseen_counts(table, batch, counts)
+            after = replace(after, applied=np.append(world.applied, mark))
+        ignored = {"deleted": _total(refused), "known": _total(batch) - _total(added)}
+        table, deleted = pl.concat([table, added]), pl.concat([deleted, refused])
+
+    # A deleted user leaves unless they have later visits. So does a POI known only through them,
+    # which includes a home even if a table declared it.
+    keep_users = (until == NEVER_DELETED) | _occurs(table["user"], len(users))
+    keep_pois = ~_occurs(deleted["poi"], len(catalogue)) | _occurs(table["poi"], len(catalogue))
+    keep_pois |= catalogue.declared & ~privacy.homes(catalogue)
+    if not keep_pois.any():
+        raise GeoIEError("That would delete every visit and every POI. Delete the model instead.")
+    histories, events = _from_table(table, keep_users, keep_pois)
+    users, catalogue = users.filter(keep_users), catalogue.take(np.flatnonzero(keep_pois))
+    after = replace(after, users=users, catalogue=catalogue, histories=histories, events=events)
+    return Change(world, after, ignored)
+
+
+def _table(world: World, users: pl.Series, catalogue: Catalogue, timed: bool) -> pl.DataFrame:
+    """Return the world's events, or else its pairs, numbered by `users` and `catalogue`."""
+    source = world.events if timed else world.histories
+    columns = {
+        "user": _rows(world.users, users)[source.rows],
+        "poi": _rows(world.catalogue.ids, catalogue.ids)[source.pois],
+        "count": source.counts,
+    }
     if timed:
-        events = Events.from_entries(len(users), *entries)
-        histories = events.to_histories()
-    else:
-        events = Events.empty(len(users))
-        histories = Histories.from_entries(np.arange(len(users)), *entries)
-
-    closed = np.zeros(len(catalogue), np.bool_)
-    closed[poi_rows] = world.closed
-    closed[[catalogue.row(poi) for poi in close]] = True
-    closed[[catalogue.row(poi) for poi in reopen]] = False
-    return Change(
-        World(users, catalogue, histories, events, closed, applied),
-        _inverse(user_rows, len(users)),
-        _inverse(poi_rows, len(catalogue)),
-        first_visits=len(histories.pois) - int(world.histories.lengths[user_rows >= 0].sum()),
-    )
+        columns |= {"time": world.events.times, "utc_offset": world.events.utc_offsets}
+    return pl.DataFrame(columns)
 
 
-def _renumbered(
-    table: Events | Histories, user_rows: np.ndarray, poi_rows: np.ndarray
-) -> list[np.ndarray]:
-    """Return the table's entries as columns, with new row numbers and without removed users."""
-    rest = table[2:] if isinstance(table, Events) else table.entries[1:]
-    columns = [user_rows[table.rows], poi_rows[table.pois], *rest]
-    return [column[columns[0] >= 0] for column in columns]
+def _without_deleted(table: pl.DataFrame, until: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split visits into those to keep and those that are deleted. An undated one may be old."""
+    limits = until[table["user"].to_numpy()]
+    deleted = limits != NEVER_DELETED
+    if "time" in table:
+        margins = np.where(table["utc_offset"].to_numpy() == WALL_CLOCK, _LARGEST_OFFSET, 0)
+        deleted &= table["time"].to_numpy() - margins <= limits
+    return table.filter(~deleted), table.filter(deleted)
+
+
+def _from_table(
+    table: pl.DataFrame, keep_users: np.ndarray, keep_pois: np.ndarray
+) -> tuple[Histories, Events]:
+    """Invert `_table`, and renumber the users and POIs so that only the flagged ones remain."""
+    rows = (np.cumsum(keep_users, dtype=np.int32) - 1)[table["user"].to_numpy()]
+    pois = (np.cumsum(keep_pois, dtype=np.int32) - 1)[table["poi"].to_numpy()]
+    users, counts = int(keep_users.sum()), table["count"].to_numpy()
+    if "time" in table:
+        times, offsets = table["time"].to_numpy(), table["utc_offset"].to_numpy()
+        events = Events.from_entries(users, rows, pois, times, offsets, counts)
+        return events.to_histories(), events
+    no_times = np.full(len(table), NO_TIME)
+    histories = Histories.from_entries(np.arange(users), rows, pois, counts, no_times, no_times)
+    return histories, Events.empty(users)
+
+
+def _total(table: pl.DataFrame) -> int:
+    return round(table["count"].cast(pl.Float64).sum())
+
+
+def _occurs(rows: pl.Series, size: int) -> np.ndarray:
+    return np.bincount(rows.to_numpy(), minlength=size) > 0
 
 
 def _rows(ids: pl.Series, among: pl.Series) -> np.ndarray:
     """Return the index of each id in `among`, or -1."""
+    if ids.equals(among):
+        return np.arange(len(ids), dtype=np.int32)
     rows = ids.cast(pl.Enum(among), strict=False).to_physical().cast(pl.Int32)
     return rows.fill_null(-1).to_numpy()
-
-
-def _inverse(rows: np.ndarray, size: int) -> np.ndarray:
-    inverse = np.full(size, -1, np.int32)
-    inverse[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-    return inverse

@@ -8,17 +8,20 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from geoie.core.filters import PoiFilter
+from geoie.core.filters import CLOSED, WITHHELD, PoiFilter
 from geoie.data.catalogue import Catalogue
 from geoie.data.events import Events
-from geoie.data.histories import NO_TIME, Histories
+from geoie.data.histories import Histories
 from geoie.data.visits import Visits
+from geoie.recommending import privacy
+from geoie.recommending.decisions import Decisions
 from geoie.storage import schema
 from geoie.storage.arrays import Arrays, pack_table, prefixed, unpack_table, unprefixed
 from geoie.storage.schema import Array, Starts
 
 SCHEMA: schema.Schema = {
-    "closed": Array("bool", ("pois",)),
+    "declared": Array("bool", ("pois",)),
+    "min_visitors": Array("int64", ()),
     "applied": Array("uint64", ("batches",)),
     "histories.users": Array("int32", ("users",), indexes="users"),
     "histories.starts": Starts("users", "pairs"),
@@ -42,7 +45,8 @@ class World:
     catalogue: Catalogue
     histories: Histories  # one row for each user
     events: Events  # one row for each user; empty in a log without times
-    closed: np.ndarray  # a flag for each POI
+    decisions: Decisions = field(default_factory=Decisions)
+    min_visitors: int = 0  # the privacy floor that is in force
     # A `fingerprint` of each batch of visits that has been added, so that none is added twice.
     applied: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
 
@@ -56,31 +60,72 @@ class World:
         cls, users: pl.Series, catalogue: Catalogue, histories: Histories, events: Events
     ) -> Self:
         applied = np.array([fingerprint(users, catalogue, histories)])
-        return cls(users, catalogue, histories, events, np.zeros(len(catalogue), np.bool_), applied)
+        return cls(users, catalogue, histories, events, applied=applied)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """Rebuild a stored world. Raises ValueError if the arrays do not match `SCHEMA`."""
         users, pois = unpack_table(arrays["users"])["user"], unpack_table(arrays["catalogue"])
         schema.check(arrays, SCHEMA, users=len(users), pois=len(pois))
-        histories = Histories(**unprefixed("histories", arrays))
-        events = Events(**unprefixed("events", arrays))
-        return cls(users, Catalogue(pois), histories, events, arrays["closed"], arrays["applied"])
+        valid = len(pois) and pois.columns[:3] == ["poi", "lat", "lon"]
+        schema.require(valid and np.isfinite(pois["lat", "lon"].to_numpy()).all(), "bad POI table")
+        return cls(
+            users,
+            Catalogue(pois, arrays["declared"]),
+            Histories(**unprefixed("histories", arrays)),
+            Events(**unprefixed("events", arrays)),
+            Decisions.from_arrays(unprefixed("decisions", arrays)),
+            int(arrays["min_visitors"]),
+            arrays["applied"],
+        )
 
     def to_arrays(self) -> Arrays:
         return {
             "users": pack_table(self.users.to_frame("user")),
             "catalogue": pack_table(self.catalogue.table),
-            "closed": self.closed,
+            "declared": self.catalogue.declared,
+            "min_visitors": np.array(self.min_visitors, np.int64),
             "applied": self.applied,
+            **prefixed("decisions", self.decisions.to_arrays()),
             **prefixed("histories", self.histories._asdict()),
             **prefixed("events", self.events._asdict()),
         }
+
+    def to_visits(self) -> Visits:
+        """Return the visits. Without times, each user's visits to one POI are merged."""
+        if not len(self.events.times):
+            pairs = self.histories
+            return Visits(self.users, self.catalogue, pairs.rows, pairs.pois, pairs.counts)
+        _, pois, times, offsets, counts = self.events
+        rows = self.events.rows
+        return Visits(self.users, self.catalogue, rows, pois, counts, times, utc_offset=offsets)
 
     def with_events(self, keep: np.ndarray) -> Self:
         """Return the world in which only the flagged events happened."""
         events = self.events.where(keep)
         return replace(self, events=events, histories=events.to_histories())
+
+    def with_floor(self, min_visitors: int) -> Self:
+        """Return this world under a privacy floor, which is off if there are too few users."""
+        users = np.count_nonzero(self.histories.lengths)
+        return replace(self, min_visitors=privacy.floor_in_force(min_visitors, int(users)))
+
+    def privacy_note(self, min_visitors: int) -> str:
+        """Say what is withheld, and whether the wanted floor `min_visitors` is off."""
+        withheld, notes = int(self.withheld.sum()), []
+        if self.min_visitors < min_visitors:
+            notes.append(
+                f"The log has under {privacy.MIN_USERS} users, so the privacy floor is off: "
+                "a POI with one visitor can be listed to others, and can reveal their visits."
+            )
+        if withheld:
+            homes = int(self.homes.sum())
+            notes.append(
+                f"Withholding {withheld:,} of {len(self.catalogue):,} POIs from other people's "
+                f"lists: {homes:,} are homes, and {withheld - homes:,} have fewer than "
+                f"{min_visitors} visitors and are in no table of POIs."
+            )
+        return " ".join(notes)
 
     @cached_property
     def visitors(self) -> np.ndarray:
@@ -89,13 +134,50 @@ class World:
 
     @cached_property
     def latest_time(self) -> int:
-        """The time of the log's last visit. Undated visits in a query are given this time."""
-        return int(self.histories.last_times.max()) if len(self.histories.pois) else NO_TIME
+        """The end of the log. Undated visits in a query are given this time."""
+        return self.histories.end_time()
+
+    @cached_property
+    def closed(self) -> np.ndarray:
+        """Flags the closed POIs."""
+        return self.catalogue.ids.is_in(list(self.decisions.closed)).to_numpy()
+
+    @cached_property
+    def homes(self) -> np.ndarray:
+        """Flags the POIs that are protected as homes."""
+        return privacy.homes(self.catalogue) & (self.min_visitors > 0)
+
+    @cached_property
+    def private(self) -> np.ndarray:
+        """Flags the POIs whose visits must not link one person to another."""
+        return self.homes | ((self.visitors > 0) & (self.visitors < self.min_visitors))
+
+    @property
+    def withheld(self) -> np.ndarray:
+        """Flags the private POIs that are listed only to people who have been there."""
+        return self.homes | (self.private & ~self.catalogue.declared)
 
     @cached_property
     def default_filter(self) -> PoiFilter:
-        """The filter of a query without options: any open POI that the person has not visited."""
-        return PoiFilter(self.catalogue.points, self.catalogue.category_codes, self.closed)
+        """The filter of a query without options: any listed POI that the person has not visited."""
+        status = np.zeros(len(self.catalogue), np.int8)
+        status[self.withheld] = WITHHELD
+        status[self.closed] = CLOSED
+        return PoiFilter(self.catalogue.points, self.catalogue.category_codes, status)
+
+    @cached_property
+    def public(self) -> "World":
+        """The world without visits to private POIs, which is all that a model may learn from.
+
+        Private POIs keep their rows and look unvisited. The filter stays that of the full world.
+        """
+        histories, events = self.histories, self.events
+        if self.private.any():
+            histories = histories.where(~self.private[histories.pois])
+            events = events.where(~self.private[events.pois])
+        public = replace(self, histories=histories, events=events, min_visitors=0)
+        vars(public)["default_filter"] = self.default_filter
+        return public
 
     @cached_property
     def user_rows(self) -> dict[str, int]:

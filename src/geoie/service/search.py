@@ -27,7 +27,7 @@ class PoiSearch:
         """The catalogue's rows, with what the model has learned of each."""
         world = self._world
         pois = world.catalogue.table.with_columns(
-            visitors=world.visitors.astype(np.int32), closed=world.closed
+            withheld=world.withheld, visitors=world.visitors.astype(np.int32), closed=world.closed
         )
         if not isinstance(self._model, InfluenceModel):
             return pois
@@ -35,7 +35,9 @@ class PoiSearch:
         return pois.join(effects, on="poi", how="left", maintain_order="left")
 
     def details(self, poi: str) -> dict[str, Any]:
-        return self._pois.row(self._world.catalogue.row(poi), named=True)
+        details = self._pois.row(self._world.catalogue.row(poi), named=True)
+        del details["withheld"]
+        return details
 
     @cached_property
     def _search_texts(self) -> pl.Series:
@@ -44,15 +46,18 @@ class PoiSearch:
         return self._pois.select(_folded(text)).to_series()
 
     def pois(self, text: str, k: int) -> list[dict[str, Any]]:
-        """Find POIs whose id, name or category hold every word: an exact id, then by visitors."""
-        found = pl.repeat(True, len(self._pois), eager=True)
+        """Find POIs whose id, name or category hold every word: an exact id, then by visitors.
+
+        Withheld POIs are never found.
+        """
+        found = ~self._pois["withheld"]
         for word in set(pl.select(_folded(pl.lit(text))).item().split()):
             found &= self._search_texts.str.contains(word, literal=True)
             if not found.any():
                 break
         order = [pl.col("poi") == text, "visitors"]
         best = self._pois.filter(found).sort(order, descending=True, maintain_order=True)
-        return best.head(k).to_dicts()
+        return best.head(k).drop("withheld").to_dicts()
 
     def users(self, prefix: str, k: int, skip: int) -> list[dict[str, Any]]:
         rows = self._world.users.str.starts_with(prefix).arg_true().slice(skip, k).to_numpy()
@@ -70,7 +75,7 @@ class PoiSearch:
     @cached_property
     def points(self) -> bytes:
         """For the map: the open POIs, most visited first, as gzipped JSON with a list a column."""
-        pois = self._pois.filter(~pl.col("closed")).drop("closed")
+        pois = self._pois.filter(closed=False, withheld=False).drop("closed", "withheld")
         shown = pois.sort("visitors", descending=True, maintain_order=True).head(MAX_ON_MAP)
         shown = shown.with_columns(
             pl.col("lat", "lon").round(6),

@@ -23,9 +23,10 @@ class ServedModel:
 
     @classmethod
     def open(cls, path: Path, threads: int | None) -> Self:
+        """Load one of the service's own snapshots, which nothing else writes to."""
         with path.open("rb") as file:
             version = hashlib.file_digest(file, "sha256").hexdigest()[:12]
-        served = cls(load(path, threads), version)
+        served = cls(load(path, threads, mapped=True), version)
         served._warm_up()
         return served
 

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from geoie.data.events import UTC_ONLY, Events
+from geoie.data.events import SUMMARY, UTC_ONLY, Events
 from geoie.data.histories import Histories
-from geoie.storage.arrays import Arrays, pack_names, prefixed, unprefixed
+from geoie.storage import schema
+from geoie.storage.arrays import Arrays, pack_names, prefixed, unpack_table, unprefixed
+from geoie.storage.schema import Array, Starts
 
 # Format 1 stored trees by feature position. These are those features, under today's names.
 _POI_STATISTICS_1 = """
@@ -52,7 +54,19 @@ def migrate(manifest: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], A
 
 def _from_format_1(manifest: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
     histories = Histories(**unprefixed("world.histories", arrays))
+    indices: schema.Schema = {
+        "starts": Starts("users", "pairs"),
+        "pois": Array("int32", ("pairs",), "pois"),
+    }
+    schema.check(histories._asdict(), indices, pois=len(arrays["world.closed"]))
     arrays |= prefixed("world.events", _first_and_last_visits(histories)._asdict())
+    ids = unpack_table(arrays["world.catalogue"])["poi"]
+    arrays["world.decisions.closed"] = pack_names(ids.filter(arrays.pop("world.closed")).to_list())
+    for name, dtype in (("salts", np.uint64), ("hashes", np.uint64), ("times", np.int64)):
+        arrays[f"world.decisions.deletion_{name}"] = np.zeros(0, dtype)
+    # Only a POI without visits is sure to have come from a table. The arrays knew no privacy floor.
+    arrays["world.declared"] = histories.visitors(len(ids)) == 0
+    arrays["world.min_visitors"] = np.array(0, np.int64)
     if "model.parameters.spots" in arrays:  # GeoIE, or a subclass of it under any name
         del arrays["model.parameters.spots"], arrays["model.parameters.curve"]  # derived on load
         if "model.forest.features" in arrays:
@@ -76,11 +90,13 @@ def _first_and_last_visits(histories: Histories) -> Events:
     rows, (pois, counts, first_times, last_times) = histories.rows, histories.entries
     returned = first_times < last_times
     first_counts = np.where(returned, np.minimum(1, counts / 2), counts)
+    summarises = (counts > 2) & (last_times <= histories.end_time())
+    offsets = [np.full(len(rows), UTC_ONLY), np.where(summarises, SUMMARY, UTC_ONLY)[returned]]
     return Events.from_entries(
         histories.size,
         np.concatenate([rows, rows[returned]]),
         np.concatenate([pois, pois[returned]]),
         np.concatenate([first_times, last_times[returned]]),
-        np.full(len(rows) + returned.sum(), UTC_ONLY, np.int16),
+        np.concatenate(offsets).astype(np.int16),
         np.concatenate([first_counts, (counts - first_counts)[returned]]),
     )

@@ -95,7 +95,10 @@ def reproduce(
     if trials > 1:
         require_extra("study", "optuna")
     seeds, protocol = seed_list(seeds), Protocol.from_arguments(locals())
-    by_label = {name: create(name, seed=seeds[0], threads=threads) for name in models}
+    # The paper ranks every POI, so the study has no privacy floor.
+    by_label = {
+        name: create(name, seed=seeds[0], threads=threads, min_visitors=0) for name in models
+    }
     test = Task.of(visits, protocol)
     skipped = {
         name: "it needs times, and these visits have none"

@@ -187,6 +187,8 @@ def _run_trial(task: Task, start: Model, changes: dict[str, Any]) -> Trial:
 def _resumed(fresh: Tuning, path: str | PathLike[str]) -> Tuning:
     """Load a saved search, after checking that it is the same search as `fresh`."""
     saved = Tuning.load(path)
+    # A search from an earlier release lacks the settings that have been added since.
+    saved.start.settings = fresh.start.settings | saved.start.settings
     aspects = {
         "start": "another model or other settings",
         "searched": "other settings",

@@ -69,7 +69,7 @@ def test_pruning_changes_no_list(
 
 
 def test_a_trained_model_scores_a_small_part_of_a_large_city():
-    model = geoie.GeoIE(passes=4).fit(geoie.synthetic_city(users=3000, pois=8000))
+    model = geoie.GeoIE(passes=4, min_visitors=0).fit(geoie.synthetic_city(users=3000, pois=8000))
     histories, work = model.world.histories, np.zeros(3, np.int64)
     fitted, poi_filter = model.geoie, model.world.default_filter
     pruned = fitted.searcher.top_k(histories, fitted.weights(histories), 10, poi_filter, work)

@@ -189,7 +189,7 @@ class Dense:
 @pytest.mark.parametrize("timed", [True, False])
 def test_every_feature_equals_its_definition(timed):
     city = geoie.synthetic_city(users=150, pois=200, visits_per_user=30)
-    model = geoie.GeoIE(passes=4).fit(city if timed else replace(city, time=None))
+    model = geoie.GeoIE(passes=4, min_visitors=0).fit(city if timed else replace(city, time=None))
     world, dense = model.world, Dense(model)
     generator = CandidateGenerator(
         GeoIEScorer(world, model.geoie), VisitorIndex.of(world, model.geoie)

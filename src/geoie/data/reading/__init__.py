@@ -18,7 +18,8 @@ from geoie.data.reading.sources import SourceTables, find_tables
 from geoie.data.reading.table import Table
 from geoie.data.report import ReadingReport
 from geoie.data.visits import Visits
-from geoie.errors import GeoIEError
+from geoie.errors import EmptySourceError, GeoIEError
+from geoie.runtime.forking import refuse_after_fork
 
 log = logging.getLogger("geoie")
 
@@ -70,6 +71,7 @@ def read(
         >>> visits.report.skipped
     """
     options = ReadOptions(format, columns, query, sheet, encoding, date_order, decimal, strict)
+    refuse_after_fork("read")
     report = ReadingReport()
     found = find_tables(source, options)
     _require_visits(found, options)
@@ -94,7 +96,12 @@ def read(
         report.notes.append(f"Not used: {', '.join(unused[:6])}.")
     visits = clean_visits(found, poi_table, options, report)
     _warn(report)
-    return visits
+    if poi_table is None:
+        return visits
+    # A model's catalogue also holds POIs that are known only from visits, and they must stay so.
+    declared = pois.ids.filter(pois.declared) if isinstance(pois, Catalogue) else poi_table["poi"]
+    flags = visits.catalogue.ids.is_in(declared.implode()).to_numpy()
+    return replace(visits, catalogue=Catalogue(visits.catalogue.table, flags))
 
 
 def read_pois(
@@ -125,17 +132,18 @@ def read_pois(
         >>> visits = geoie.read("visits.csv", pois=catalogue)
     """
     options = ReadOptions(format, columns, query, sheet, encoding, date_order, decimal, strict)
+    refuse_after_fork("read")
     report = ReadingReport()
     table = clean_pois(_find_pois(source, options), options, report)
     _warn(report)
-    return Catalogue(table)
+    return Catalogue(table, declared=True)
 
 
 def _find_pois(source: Any, options: ReadOptions) -> SourceTables:
     found = find_tables(source.table if isinstance(source, Catalogue) else source, options, True)
     found.others += found.visits + found.categories
     if not (found.pois or found.others):
-        raise GeoIEError("The table of POIs is empty. Export it again.")
+        raise EmptySourceError("The table of POIs is empty. Export it again.")
     return found
 
 
@@ -150,7 +158,7 @@ def _require_visits(found: SourceTables, options: ReadOptions) -> None:
         )
     tables = found.others + found.pois + found.categories
     if not tables:
-        raise GeoIEError("There are no rows of data. Export the visits again.")
+        raise EmptySourceError("There are no rows of data. Export the visits again.")
     missing = [role for role in ("user", "poi") if not tables[0].has(role, options)]
     raise GeoIEError(describe_missing(tables[0], missing or ["user"], "--column"))
 

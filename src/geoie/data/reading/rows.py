@@ -13,7 +13,7 @@ from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.roles import assign_roles, describe_missing
 from geoie.data.reading.table import PARSE_ERROR, Table
 from geoie.data.report import Example, ReadingReport, Skipped
-from geoie.errors import GeoIEError
+from geoie.errors import EmptySourceError, GeoIEError
 from geoie.runtime.threads import parallel_map
 
 MAX_EXAMPLES = 5
@@ -124,7 +124,9 @@ class RawRows:
         """
         total, left = len(self.keep) - self._blank, int(np.count_nonzero(self.keep))
         if not total:
-            raise GeoIEError(f"{self.label} has no rows of data. Check the export or the query.")
+            raise EmptySourceError(
+                f"{self.label} has no rows of data. Check the export or the query."
+            )
         if 2 * left < total:
             reason, (_, example) = max(self._skipped.items(), key=lambda item: item[1][0])
             hint = next((text for word, text in hints.items() if word in reason), hints[""])

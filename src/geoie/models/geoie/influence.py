@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from geoie.core.filters import LISTED
 from geoie.errors import GeoIEError
 from geoie.geo.sphere import distance_km
 from geoie.models.geoie.fitted import FittedGeoIE
@@ -18,7 +19,7 @@ def influence_table(world: World, fitted: FittedGeoIE, by: str) -> pl.DataFrame:
         susceptibility=np.linalg.norm(model.susceptibility, axis=1),
         visitors=world.visitors.astype(np.int64),
     ).hstack(table.drop("poi"))
-    norms = norms.filter(~world.closed)
+    norms = norms.filter(world.default_filter.status == LISTED)
     if by == "category":
         if not world.catalogue.category_names:
             raise GeoIEError("The model's POIs have no categories. Train with that column.")
@@ -36,7 +37,9 @@ def flows_table(world: World, fitted: FittedGeoIE, poi: str, k: int) -> pl.DataF
     model, catalogue = fitted.parameters, world.catalogue
     row = catalogue.row(poi)
     km = distance_km(catalogue.points, catalogue.points[row])
-    others = np.flatnonzero(~world.closed & (np.arange(len(catalogue)) != row))
+    others = np.flatnonzero(
+        (world.default_filter.status == LISTED) & (np.arange(len(catalogue)) != row)
+    )
     affinities = {
         "sends": np.einsum("jd,d", model.susceptibility, model.influence[row]),
         "receives": np.einsum("id,d", model.influence, model.susceptibility[row]),

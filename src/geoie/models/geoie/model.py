@@ -21,6 +21,7 @@ from geoie.models.geoie.updating import updated
 from geoie.recommending.model import Model
 from geoie.recommending.updating import Change
 from geoie.recommending.world import World
+from geoie.runtime.forking import refuse_after_fork
 from geoie.storage.arrays import Arrays
 
 if TYPE_CHECKING:  # training is imported only when it is needed, which keeps queries quick to start
@@ -75,7 +76,7 @@ class InfluenceModel(Model):
         FittedGeoIE.check_arrays(self.arrays, self.world)
 
     def influence(self, by: str = "poi") -> pl.DataFrame:
-        """Report each open POI's influence and susceptibility: the lengths of g and h.
+        """Report each listed POI's influence and susceptibility: the lengths of g and h.
 
         Args:
             by: "poi" for a row for each POI, or "category" for the means of each category.
@@ -87,6 +88,7 @@ class InfluenceModel(Model):
             >>> ranker.influence("category").columns
             ['category', 'pois', 'influence', 'susceptibility']
         """
+        refuse_after_fork("report influence")
         return influence.influence_table(*self._current(), by)
 
     def flows(self, poi: Id, k: int = 10) -> pl.DataFrame:
@@ -99,6 +101,7 @@ class InfluenceModel(Model):
             >>> ranker.flows("p0007", k=1)["direction"].to_list()
             ['sends', 'receives']
         """
+        refuse_after_fork("report flows")
         return influence.flows_table(*self._current(), str(poi), Query.parse(k=k).k)
 
     def decay(self, km: ArrayLike) -> np.ndarray:

@@ -21,7 +21,7 @@ def updated(fitted: FittedGeoIE, change: Change, popularity: bool = True) -> Fit
 
     `popularity` says whether the model has a popularity bias, which is then computed afresh.
     """
-    old, world, catalogue = fitted.parameters, change.world, change.world.catalogue
+    old, world, catalogue = fitted.parameters, change.world.public, change.world.catalogue
     model = Parameters(
         _take_rows(old.influence, change.old_pois),
         _take_rows(old.targets, change.old_pois),
@@ -30,7 +30,12 @@ def updated(fitted: FittedGeoIE, change: Change, popularity: bool = True) -> Fit
         catalogue.split_points,
         old.curve,
     )
-    impute_vectors(model, catalogue, change.old_pois >= 0, change.old_pois < 0)
+    # The learned vectors of a POI that has turned private would point to its few visitors' POIs.
+    missing = (change.old_pois < 0) | (
+        change.world.private & ~change.before.private[change.old_pois]
+    )
+    model.influence[missing] = model.targets[missing] = 0
+    impute_vectors(model, catalogue, ~missing & (world.visitors > 0), missing)
     moved = not np.array_equal(catalogue.split_points, old.split_points)
     tree = SpatialTree.of(catalogue.points) if moved else fitted.tree
     return replace(fitted, parameters=model, tree=tree)

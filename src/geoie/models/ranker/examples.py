@@ -50,12 +50,13 @@ class ExampleBuilder:
     """Builds the examples of a block of users. It can be pickled, and so sent to a cluster."""
 
     generator: CandidateGenerator
+    histories: Histories  # each user's own, with their private POIs, as in a request
     held_out: Histories
     seed: int
 
     def __call__(self, users: np.ndarray) -> list[Examples]:
         world, rng = self.generator.world, np.random.default_rng([self.seed, users[0]])
-        request = Request(world.histories.take(users), world.default_filter)
+        request = Request(self.histories.take(users), world.default_filter)
         return [self._examples(each, rng) for each in (request, *self._trips(request, rng))]
 
     def _examples(self, request: Request, rng: np.random.Generator) -> Examples:
@@ -91,10 +92,12 @@ def examples_of(
     fold: Fold, geoie: FittedGeoIE, max_lists: int, seed: int, backend: Backend
 ) -> list[Examples]:
     """Build examples for a sample of the fold's users. `geoie` was trained on the fold's past."""
-    past, histories = fold.past, fold.past.histories
+    past, histories = fold.past.public, fold.past.histories
     users = np.flatnonzero((fold.held_out.lengths > 0) & (histories.lengths > 0))
     users = np.random.default_rng(seed).permutation(users)[:max_lists]
     users = histories.in_spatial_order(users, geoie.tree.positions)
     generator = CandidateGenerator(GeoIEScorer(past, geoie), VisitorIndex.of(past, geoie))
     blocks = [users[rows] for rows in slices(len(users), PEOPLE_AT_ONCE)]
-    return list(chain(*backend.map(ExampleBuilder(generator, fold.held_out, seed), blocks)))
+    return list(
+        chain(*backend.map(ExampleBuilder(generator, histories, fold.held_out, seed), blocks))
+    )

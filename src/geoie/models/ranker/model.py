@@ -45,12 +45,14 @@ class Ranker(InfluenceModel):
 
         world, settings = self.world, self.settings
         geoie, facts = backend.fit_geoie(world, settings, self.seed)
-        forest, more = train_second_stage(world, settings, self.seed, facts["penalty"], backend)
+        forest, more = train_second_stage(
+            self.full_world, settings, self.seed, facts["penalty"], backend
+        )
         self.facts = facts | more
         return _to_arrays(world, geoie, forest)
 
     def updated_arrays(self, change: Change) -> Arrays:
-        return _to_arrays(change.world, updated(self.geoie, change), self.forest)
+        return _to_arrays(change.world.public, updated(self.geoie, change), self.forest)
 
     def check_arrays(self) -> None:
         super().check_arrays()

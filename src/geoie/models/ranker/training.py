@@ -27,7 +27,7 @@ def train_second_stage(
     fold's held-out visits, just as the final GeoIE has not seen the future.
     """
     too_small = "there are too few visits to learn from"
-    if len(world.histories.pois) < MIN_PAIRS:
+    if len(world.public.histories.pois) < MIN_PAIRS:
         return _without_trees(too_small)
     epochs = min(settings.passes or FOLD_EPOCHS, FOLD_EPOCHS)
     quick = settings.model_copy(update={"check": False, "passes": epochs, "penalty": penalty})
@@ -35,7 +35,9 @@ def train_second_stage(
     parts: list[Examples] = []
     with progress("Training the second stage", folds + 1) as advance:
         for number, fold in enumerate(make_folds(world, folds, seed)):
-            geoie = backend.fit_geoie(fold.past, quick, seed + number)[0]
+            if not len(fold.past.public.histories.pois):
+                continue
+            geoie = backend.fit_geoie(fold.past.public, quick, seed + number)[0]
             parts += examples_of(fold, geoie, MAX_LISTS // folds, seed + number, backend)
             advance(1)
         if sum(len(part.sizes) for part in parts) < MIN_LISTS:

@@ -97,7 +97,7 @@ class EpochModel(FactorModel):
         def scores() -> Iterator[float]:
             for arrays in islice(self.train(training), self.settings.epochs):
                 self.check_bounded(*arrays.values())
-                scorer = self.bound_to(self.world, arrays, {}).make_scorer()
+                scorer = self.bound_to(self.full_world, arrays, {}).make_scorer()
                 advance(1)
                 yield mean_ndcg(scorer.top_k(request, LIST_LENGTH).pois, truth)
 
