@@ -39,6 +39,7 @@ def test_visits_and_pois_read_back_as_they_were(tmp_path, suffix, options):
     table, path = table_of(DANGEROUS + HARMLESS), tmp_path / f"t.{suffix}"
     write_tables([table], path)
     assert_same_text(geoie.read(path, **options), table)
+    path.unlink()
     write_tables([table.drop("user")], path)
     assert_same_text(geoie.read(table.select("user", "poi"), pois=path, **options), table)
 

@@ -56,10 +56,10 @@ def test_a_failure_keeps_the_old_file_and_a_bad_name_starts_no_work(tmp_path):
         raise RuntimeError
 
     path = tmp_path / "t.csv"
-    path.write_text("old")
+    path.write_text("rank,score")
     with pytest.raises(RuntimeError):
         write_tables(failing(), path)
-    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("rank,score", [path])
     with pytest.raises(geoie.GeoIEError, match=r"\.csv, \.parquet"):
         write_tables(failing(), tmp_path / "t.txt")
 

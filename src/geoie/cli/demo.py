@@ -33,11 +33,12 @@ def demo(
     from geoie.runtime.files import check_writable
     from geoie.runtime.scratch import scratch_folder
     from geoie.storage.exports import write_tables
+    from geoie.storage.model_file import checksum_of
 
     if serve:
         service.checked_options(host, port)
     if output:
-        check_writable(output)
+        checksum_of(check_writable(output))
     visits = synthetic_city(users, pois, seed)
     if save_visits:
         write_tables([visits.to_frame()], save_visits)

@@ -8,9 +8,11 @@ from typing import Any
 import polars as pl
 
 from geoie.errors import GeoIEError
-from geoie.runtime.files import atomic, check_writable
+from geoie.runtime.files import atomic, check_kind, check_writable, first_bytes
 
-SUFFIXES = (".json", ".csv", ".tex")
+# Text near the start of each kind of file, by which an earlier result is recognised.
+_MARKS = {".json": b'"manifest"', ".csv": b"fit_seconds", ".tex": b"% data sha256"}
+SUFFIXES = tuple(_MARKS)
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {
@@ -31,6 +33,8 @@ _LATEX = str.maketrans(
 def check_output(path: str | PathLike[str]) -> Path:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise GeoIEError(f"Cannot write {path}: end its name in {', '.join(SUFFIXES)}.")
+    mark = _MARKS[Path(path).suffix.lower()]
+    check_kind(Path(path), lambda file: mark in first_bytes(file), "a result of geoie evaluate")
     return check_writable(path)
 
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from geoie.runtime.scratch import scratch_folder
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
-    """Call before long work, so that a mistyped output path does not waste it."""
+    """Return the resolved path, or raise if it cannot be written. Call it before long work."""
     target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
         raise GeoIEError(f"Cannot write {path}: it is a folder or a device. Name a file.")
@@ -21,6 +21,21 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     if not os.access(target.parent, os.W_OK):
         raise GeoIEError(f"Cannot write {path}: the folder {target.parent} is read-only.")
     return target
+
+
+def check_kind(path: Path, is_same_kind: Callable[[Path], object], kind: str) -> None:
+    """Refuse to replace a file that holds something else than this kind of output."""
+    target = check_writable(path)
+    if target.exists() and target.stat().st_size and not is_same_kind(target):
+        raise GeoIEError(
+            f"{path} exists and is not {kind}, so it is not replaced. "
+            "Name another file, or delete this one."
+        )
+
+
+def first_bytes(path: Path, count: int = 4096) -> bytes:
+    with path.open("rb") as file:
+        return file.read(count)
 
 
 @contextmanager

@@ -34,13 +34,6 @@ class ServedModel:
         """Return the rows of `Model.recommend`."""
         return self.model.answer(query).table().to_dicts()
 
-    def lists_for(self, requests: list[tuple[str, int]]) -> list[list[Row]]:
-        """Return a list for each pair of a user and a k, from one call of the model."""
-        lists: dict[str, list[Row]] = {user: [] for user, _ in requests}
-        for row in self.rows(Query.parse(users=list(lists), k=max(k for _, k in requests))):
-            lists[row["user"]].append(row)
-        return [lists[user][:k] for user, k in requests]
-
     def _warm_up(self) -> None:
         """Run each kind of query once, so that no request waits for a kernel or an index."""
         world = self.model.world

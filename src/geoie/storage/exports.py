@@ -1,39 +1,76 @@
 """Writing result tables as CSV, Parquet, JSON Lines or GeoJSON, one piece at a time."""
 
 import json
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from geoie.errors import GeoIEError
-from geoie.runtime.files import atomic, check_writable
+from geoie.runtime.files import atomic, check_kind, first_bytes
 
 TERMINAL_ROWS = 200
 _FEATURES_AT_ONCE = 20_000
+_GEOJSON_START = '{"type": "FeatureCollection", "features": ['
+# Every table of results has all the columns of one of these sets.
+_RESULT_COLUMNS = (
+    {"rank", "score"},
+    {"rank", "strength"},
+    {"part", "share"},
+    {"influence", "susceptibility"},
+    {"model", "fit_seconds"},
+)
 _ID_COLUMNS = pl.selectors.matches(r"(^|_)(user|poi)$")
 
 
 def write_tables(pieces: Iterable[pl.DataFrame], path: Path | None) -> None:
     """Stream the pieces of one table to a file, or to standard output."""
+    pieces = iter(pieces)
     if path is None:
-        (_show if sys.stdout.isatty() else _pipe)(iter(pieces))
+        (_show if sys.stdout.isatty() else _pipe)(pieces)
         return
-    check_output(path)
+    first = list(islice(pieces, 1))
+    check_output(path, first[0].columns if first else ())
     with atomic(path) as scratch:
-        _WRITERS[path.suffix.lower()](iter(pieces), scratch)
+        _WRITERS[path.suffix.lower()](chain(first, pieces), scratch)
 
 
-def check_output(path: Path | None) -> None:
-    """Raise if `write_tables` could not write this path. Call it before starting long work."""
+def check_output(path: Path | None, columns: Sequence[str] = ()) -> None:
+    """Raise if `write_tables` could not write this path. Call it before starting long work.
+
+    An existing file is replaced only if it is a table of results, or has exactly these `columns`.
+    """
     if path is None:
         return
     if path.suffix.lower() not in _WRITERS:
         raise GeoIEError(f"Cannot write {path}: end its name in one of {', '.join(_WRITERS)}.")
-    check_writable(path)
+
+    def is_replaceable(target: Path) -> bool:
+        found = _columns_of(target, path.suffix.lower())
+        return found == set(columns) != set() or any(each <= found for each in _RESULT_COLUMNS)
+
+    check_kind(path, is_replaceable, "a table from geoie")
+
+
+def _columns_of(path: Path, suffix: str) -> set[str]:
+    """Return the columns of a file that `write_tables` may have written."""
+    if suffix == ".parquet":
+        with suppress(pl.exceptions.PolarsError), path.open("rb") as file:
+            return set(pl.read_parquet_schema(file))
+        return set()
+    lines = first_bytes(path, 1 << 16).decode(errors="replace").splitlines()
+    if suffix == ".csv":
+        return set(lines[0].split(","))
+    if lines == [_GEOJSON_START, "]}"]:  # lists that happened to be empty
+        return set(_RESULT_COLUMNS[0])
+    record = lines[0] if suffix == ".jsonl" else "".join(lines[1:2]).partition('"properties"')[2]
+    keys = set(re.findall(r'"([^"]+)":', record.partition("}")[0]))
+    return keys if suffix == ".jsonl" else keys | {"lat", "lon"}
 
 
 def geojson_features(frame: pl.DataFrame) -> list[dict[str, Any]]:
@@ -87,7 +124,7 @@ def _write_parquet(pieces: Iterator[pl.DataFrame], path: Path) -> None:
 
 def _write_geojson(pieces: Iterator[pl.DataFrame], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.write('{"type": "FeatureCollection", "features": [')
+        file.write(_GEOJSON_START)
         separator = "\n"
         for piece in pieces:
             for rows in piece.iter_slices(_FEATURES_AT_ONCE):

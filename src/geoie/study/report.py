@@ -10,7 +10,7 @@ import polars as pl
 from geoie.errors import GeoIEError, require_extra
 from geoie.evaluation import formats
 from geoie.evaluation.metrics import MAIN_METRIC
-from geoie.runtime.files import check_writable
+from geoie.runtime.files import check_kind, check_writable, first_bytes
 from geoie.study.claims import CRITERIA, verdicts
 from geoie.study.experiment import Study
 from geoie.study.tuning import describe_changes
@@ -46,6 +46,8 @@ def check_report(path: str | PathLike[str]) -> Path:
     require_extra("study", "matplotlib")
     if Path(path).suffix.lower() != ".html":
         raise GeoIEError(f"Cannot write the report {path}: end its name in .html.")
+    title = b"<title>The GeoIE study</title>"
+    check_kind(Path(path), lambda file: title in first_bytes(file), "a report of geoie reproduce")
     return check_writable(path)
 
 

@@ -6,7 +6,8 @@ values, skips the bad rows and builds `Visits`.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -80,7 +81,8 @@ def read(
     poi_options = ReadOptions(poi_format, either, poi_query, encoding=encoding, strict=strict)
     if poi_query and pois is None:
         pois = source
-    poi_source = found if pois is None else _find_pois(pois, poi_options)
+    with _needing_pois():
+        poi_source = found if pois is None else _find_pois(pois, poi_options)
     poi_table = None
     if poi_source.pois or pois is not None:
         # An entry of `columns` applies to whichever of the two tables has that column.
@@ -89,7 +91,8 @@ def read(
         poi_options = replace(poi_options, columns=in_pois | poi_columns)
         rest = [role for role in columns if role in in_visits or in_pois.get(role) != columns[role]]
         options = replace(options, columns={role: columns[role] for role in rest})
-        poi_table = clean_pois(poi_source, poi_options, report)
+        with _needing_pois():
+            poi_table = clean_pois(poi_source, poi_options, report)
     if len(found.visits) > 1 and found.visits[0].part is None:
         report.notes.append(f"Read {len(found.visits):,} files as one table of visits.")
     if unused := [table.label for table in found.others]:
@@ -137,6 +140,15 @@ def read_pois(
     table = clean_pois(_find_pois(source, options), options, report)
     _warn(report)
     return Catalogue(table, declared=True)
+
+
+@contextmanager
+def _needing_pois() -> Iterator[None]:
+    """Keep an empty POI table beside real visits from passing for a day without visits."""
+    try:
+        yield
+    except EmptySourceError as error:
+        raise GeoIEError(str(error)) from None
 
 
 def _find_pois(source: Any, options: ReadOptions) -> SourceTables:

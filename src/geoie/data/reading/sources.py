@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -29,7 +30,7 @@ from geoie.data.reading.table import Table, role_for
 from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, first_bytes, unpack
 from geoie.data.reading.workbooks import read_workbook
 from geoie.data.visits import TEST, TRAIN, VALIDATION
-from geoie.errors import GeoIEError
+from geoie.errors import EmptySourceError, GeoIEError
 from geoie.runtime.scratch import scratch_folder
 
 _PARTS = {"train": TRAIN, "tune|val|valid|validation": VALIDATION, "test": TEST}
@@ -139,7 +140,7 @@ class _TableFinder:
     def _add_files(self, paths: Sequence[Path], root: Path) -> None:
         """Add these files, and mark them as a published split if their names show one."""
         for path in paths:
-            if path.stat().st_size or len(paths) == 1:
+            with suppress(EmptySourceError) if len(paths) > 1 else nullcontext():
                 self._add_file(path, path.relative_to(root).as_posix(), nested=True)
         visits = self.found.visits
         parts = [part for table in visits if (part := _part(table.label)) is not None]
@@ -178,7 +179,7 @@ class _TableFinder:
     def _read(self, path: Path, label: str) -> list[Table]:
         options, start = self.options, first_bytes(path)
         if not start:
-            raise GeoIEError(f"{label} is empty. Export or download it again.")
+            raise EmptySourceError(f"{label} is empty. Export or download it again.")
         if start.startswith(SQLITE_SIGNATURE):
             return [read_sqlite(path, options)]
         if options.query:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from geoie.errors import GeoIEError
+from geoie.runtime.files import first_bytes
 
 MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_RATIO = 200  # check-ins compress about 3 to 20 times
@@ -33,11 +34,6 @@ _UNPACK_ERRORS = (
     zlib.error,
 )
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
-
-
-def first_bytes(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(512)
 
 
 def check_size(label: str, unpacked: int, packed: int) -> None:

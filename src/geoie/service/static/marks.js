@@ -122,7 +122,8 @@ export class Marks {
       const half = isStrong ? 8 : 18;
       const sides = [box(spot(place), gap, gap + width, half), box(spot(place), -gap - width, -gap, half)];
       const awayFromArcs = place.lon < this.chosen?.lon ? [1, 0] : [0, 1];
-      const side = awayFromArcs.find((at) => view.contains(sides[at]) && !taken.some((area) => area.overlaps(sides[at])));
+      const free = awayFromArcs.find((at) => view.contains(sides[at]) && !taken.some((area) => area.overlaps(sides[at])));
+      const side = free ?? (place === this.chosen ? awayFromArcs[0] : undefined); // the chosen place is always named
       if (side === undefined) continue;
       taken.push(sides[side]);
       named.add(place.poi);
