@@ -1,9 +1,11 @@
 """The query: the one type in which Python, the command line and HTTP ask for lists."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -18,12 +20,15 @@ from geoie.errors import GeoIEError, describe
 # What the Python API accepts. Ids are text, and a whole number stands for its digits.
 Id = str | int
 IdList = Id | Iterable[Id]
+VisitList = Id | Iterable[Id | dict[str, Any]]
 
 
 def _as_list(value: Any) -> Any:
     """Accept a single id, a NumPy array or a Series in place of a list."""
-    if isinstance(value, str | int):
+    if isinstance(value, str | int | dict):
         return [value]
+    if hasattr(value, "to_dicts"):
+        return value.to_dicts()
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -32,7 +37,43 @@ def _as_text(value: Any) -> Any:
     return str(value) if whole else value
 
 
-Ids = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValidator(_as_list)]
+def _now_or_time(value: Any) -> Any:
+    """Resolve "now". A short number such as 20 or "1930" is no time, though pydantic takes it."""
+    if isinstance(value, str) and value.strip().lower() == "now":
+        return datetime.now(UTC)
+    if isinstance(value, str | int | float) and len(str(value).partition(".")[0]) < 9:
+        raise ValueError('write a time as 2024-05-03T20:00, with or without an offset, or as "now"')
+    return value
+
+
+def _plausible(time: datetime) -> datetime:
+    if not 1900 <= time.year < 2200:
+        raise ValueError("the year must be from 1900 to 2199")
+    return time
+
+
+TextId = Annotated[str, BeforeValidator(_as_text)]
+Ids = Annotated[list[TextId], BeforeValidator(_as_list)]
+Time = Annotated[datetime, BeforeValidator(_now_or_time), AfterValidator(_plausible)]
+
+
+class Visit(BaseModel):
+    """One of a query's own visits. A bare id stands for a visit without a time."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    poi: TextId
+    time: Time | None = None
+
+
+def _as_visit(value: Any) -> Any:
+    return value if isinstance(value, dict | Visit) else {"poi": value}
+
+
+Visited = Annotated[
+    list[Annotated[Visit, BeforeValidator(_as_visit, json_schema_input_type=str | Visit)]],
+    BeforeValidator(_as_list),
+]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 
@@ -57,12 +98,15 @@ class Query(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     users: Ids | None = Field(None, description="Whose lists to give")
-    visited: Ids | None = Field(
-        None, description="A new person's visits, or the fresh visits of the one user named"
+    visited: Visited | None = Field(
+        None, description="A new person's visits, or the fresh ones of the user named, oldest first"
     )
+    at: Time | None = Field(None, description='When the person wants to go: a time, or "now"')
     k: int = Field(10, ge=1, description="The length of a list")
-    near: tuple[Latitude, Longitude] | None = Field(None, description="Latitude and longitude")
-    within_km: float | None = Field(None, gt=0, description="The radius around `near`")
+    near: tuple[Latitude, Longitude] | None = Field(
+        None, description="Latitude and longitude: where the person is, or the centre of within_km"
+    )
+    within_km: float | None = Field(None, gt=0, description="Search this far around `near`")
     category: Ids | None = Field(None, description="Keep POIs of any of these categories")
     exclude: Ids | None = Field(None, description="POIs to leave out")
     include_visited: bool = Field(False, description="Let visited POIs appear")

@@ -10,18 +10,32 @@ from geoie.data.histories import Histories
 
 # A person whose visits are all farther than this from the query's position is a traveller.
 TRAVEL_KM = 100.0
+# `near` without a radius lists nothing that is farther away than this.
+REACH_KM = 100.0
 
 
 class Request(NamedTuple):
-    """Everything that a scorer knows about a query. All fields but the first are shared."""
+    """Everything that a scorer knows about a query."""
 
     histories: Histories  # one row for each person, including the query's own visits
     poi_filter: PoiFilter
-    position: np.ndarray | None = None  # where they are, as a 3-D point
-    time: int | None = None  # when they ask, in the log's microseconds
-    recent_events: Events | None = None  # the query's own visits in their order, as one row
+    position: np.ndarray | None = None  # the query's `near`, as a 3-D point
+    standing: bool = False  # whether they are at `position`, and not searching an area around it
+    # The query's `at` for each person: on the log's scale, and as a local `minute_of_week`.
+    times: np.ndarray | None = None
+    local_minutes: np.ndarray | None = None
+    # The query's own visits in their order, as one row. With `at`, they all have real UTC offsets.
+    recent_events: Events | None = None
     travelling: bool = False  # whether everybody in the request is a traveller
+
+    @property
+    def is_moment(self) -> bool:
+        """Whether the request says when the people ask or where they stand."""
+        return self.standing or self.times is not None
 
     def take(self, rows: np.ndarray) -> "Request":
         """Return the same request for only these of its people."""
-        return self._replace(histories=self.histories.take(rows))
+        taken = self._replace(histories=self.histories.take(rows))
+        if self.times is None or self.local_minutes is None:
+            return taken
+        return taken._replace(times=self.times[rows], local_minutes=self.local_minutes[rows])

@@ -126,3 +126,19 @@ def _select_among(pois: np.ndarray, scores: np.ndarray, top: TopK) -> None:
             if pois[row, index] != NO_POI:
                 heap_push(heap, pois[row, index], scores[row, index])
         heap_pop_all(heap, top.pois[row], top.scores[row])
+
+
+def continue_lists(top: TopK, more: TopK) -> None:
+    """Fill the gaps at the end of each list with the best other POIs of `more`, in place.
+
+    A two-stage model scores a shortlist that does not depend on k, and then continues with its
+    first stage, so a longer list begins with the shorter one. The first stage's scores are lowered
+    by one amount where that is needed to keep a list's scores descending.
+    """
+    for pois, scores, more_pois, more_scores in zip(*top, *more, strict=True):
+        length = np.count_nonzero(pois != NO_POI)
+        rest = np.flatnonzero(~np.isin(more_pois, pois))[: len(pois) - length]
+        if len(rest):
+            last, tail = scores[length - 1], slice(length, length + len(rest))
+            lowered = more_scores[rest] + min(last - more_scores[rest[0]], 0)
+            pois[tail], scores[tail] = more_pois[rest], np.minimum(lowered, last)

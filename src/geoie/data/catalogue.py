@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from geoie.errors import UnknownIdError, suggestion
 from geoie.geo.sphere import to_points, to_split_points
+from geoie.geo.zones import zone_at
 
 COLUMNS = ("poi", "lat", "lon", "name", "category")
 
@@ -17,10 +19,12 @@ class Catalogue:
 
     Rows are sorted by id. Everywhere else in the library, a POI is its row number in this table.
     `declared` flags the POIs that came from a table of POIs, and not only from visits to them.
+    Any further columns are *attributes*, which `full_table` has and `table` does not.
     """
 
     def __init__(self, table: pl.DataFrame, declared: np.ndarray | bool = False) -> None:
-        self.table = table.rechunk()
+        self.full_table = table.rechunk()
+        self.table = pl.DataFrame([self.full_table[name] for name in COLUMNS if name in table])
         self.declared = np.broadcast_to(declared, table.height).copy()
 
     def __len__(self) -> int:
@@ -29,6 +33,10 @@ class Catalogue:
     @property
     def ids(self) -> pl.Series:
         return self.table["poi"]
+
+    @property
+    def attributes(self) -> pl.DataFrame:
+        return pl.DataFrame([column for column in self.full_table if column.name not in COLUMNS])
 
     @cached_property
     def columns(self) -> list[pl.Series]:
@@ -49,6 +57,14 @@ class Catalogue:
     @cached_property
     def split_points(self) -> np.ndarray:
         return to_split_points(self.points)
+
+    @cached_property
+    def zones(self) -> tuple[list[ZoneInfo], np.ndarray]:
+        """The distinct time zones of the POIs, and each POI's index among them."""
+        found: dict[ZoneInfo, int] = {}
+        zones = map(zone_at, self.lat.tolist(), self.lon.tolist())
+        codes = np.array([found.setdefault(zone, len(found)) for zone in zones], np.int16)
+        return list(found), codes
 
     @cached_property
     def category_names(self) -> list[str]:
@@ -75,19 +91,16 @@ class Catalogue:
 
     def take(self, rows: np.ndarray) -> "Catalogue":
         """Return the catalogue of only these rows, which must be in ascending order."""
-        return Catalogue(self.table[rows], self.declared[rows])
+        return Catalogue(self.full_table[rows], self.declared[rows])
 
     def revised(self, other: "Catalogue | None") -> "Catalogue":
         """Return a catalogue with the POIs of both. Where both have a value, `other`'s wins."""
         if other is None:
             return self
-        tables = [each.table.with_columns(declared=each.declared) for each in (other, self)]
-        merged = pl.concat(tables, how="diagonal").group_by("poi")
-        rows = merged.agg(pl.exclude("declared").drop_nulls().first(), pl.any("declared")).sort(
-            "poi"
-        )
-        table = rows.select(name for name in COLUMNS if name in rows)
-        return Catalogue(table, rows["declared"].to_numpy())
+        merged = pl.concat([other.full_table, self.full_table], how="diagonal_relaxed")
+        table = merged.group_by("poi").agg(pl.all().drop_nulls().first()).sort("poi")
+        declared = pl.concat([each.ids.filter(each.declared) for each in (other, self)])
+        return Catalogue(table, table["poi"].is_in(declared.implode()).to_numpy())
 
     def category_mask(self, names: Iterable[str]) -> np.ndarray:
         """Flag the category codes that match any of these names, ignoring case."""

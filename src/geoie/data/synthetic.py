@@ -1,7 +1,8 @@
 """A synthetic city of any size, with influence planted between kinds of place.
 
 People go on outings. An outing starts in a district near home, at a place that suits the person's
-taste, and may go on along `FLOWS` to one of the nearest places of the next category.
+taste, and may go on along `FLOWS` to one of the nearest places of the next category. Its hour and
+its day of the week depend on the category of its first place.
 """
 
 import math
@@ -11,6 +12,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from geoie.data.catalogue import Catalogue
+from geoie.data.local_time import DAY, MINUTE
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.geo.sphere import EARTH_RADIUS_KM
@@ -39,7 +41,24 @@ CATEGORIES = {
     "Market": (0.08, 0.5),
     "Park": (0.07, 1.0),
 }
+# The local hour around which outings start at each category, and its busy days, with Monday as 0.
+_WORKDAYS, _WEEKEND, _NIGHTS_OUT = (0, 1, 2, 3, 4), (5, 6), (4, 5)
+BUSY_TIMES = {
+    "Station": (8.0, _WORKDAYS),
+    "Hotel": (10.0, _WEEKEND),
+    "Museum": (13.0, _WEEKEND),
+    "Office": (11.0, _WORKDAYS),
+    "Theatre": (19.5, _NIGHTS_OUT),
+    "Gym": (17.0, _WORKDAYS),
+    "Cafe": (9.5, _WEEKEND),
+    "Bookshop": (15.0, _WEEKEND),
+    "Restaurant": (19.0, _NIGHTS_OUT),
+    "Bar": (21.5, _NIGHTS_OUT),
+    "Market": (11.0, _WEEKEND),
+    "Park": (14.0, _WEEKEND),
+}
 CENTRE = (35.0, -40.0)  # mid-Atlantic, so that nobody takes it for a real city
+UTC_OFFSET_HOURS = -3  # the nautical time zone there
 
 _COLOURS = ("Amber", "Azure", "Copper", "Coral", "Indigo", "Ivory", "Jade", "Olive", "Scarlet")
 _BEASTS = ("Dragon", "Griffin", "Hydra", "Kraken", "Pegasus", "Phoenix", "Sphinx", "Unicorn")
@@ -48,9 +67,8 @@ _DISTRICT_KM = 1.5
 _RECEIVERS = 3
 _GOES_ON = 0.7
 _FOLLOWS_TASTE = 0.4
-_START = np.datetime64("2024-01-01", "us").astype(np.int64)
-_MINUTE = 60_000_000
-_YEAR_MINUTES = 365 * 24 * 60
+_ON_A_BUSY_DAY, _HOUR_DEVIATION = 0.6, 1.2
+_START = np.datetime64("2024-01-01", "us").astype(np.int64)  # a Monday
 
 
 def synthetic_city(
@@ -78,13 +96,13 @@ def synthetic_city(
     outings = rng.lognormal(math.log(visits_per_user / 1.5) - 0.18, 0.6, users)
     user = np.repeat(np.arange(users, dtype=np.int32), np.maximum(outings.round(), 1).astype(int))
     poi = city.first_stops(user, users)
-    time = _START + rng.integers(_YEAR_MINUTES, size=len(user)) * _MINUTE
+    time = _start_times(city.category[poi], rng)
     stops = [(user, poi, time)]
     while len(user):
         poi = city.receivers[poi, rng.integers(_RECEIVERS, size=len(poi))]
         goes_on = (poi >= 0) & (rng.random(len(poi)) < _GOES_ON)
         user, poi, time = user[goes_on], poi[goes_on], time[goes_on]
-        time = time + rng.integers(20, 120, len(user)) * _MINUTE
+        time = time + rng.integers(20, 120, len(user)) * MINUTE
         stops.append((user, poi, time))
     user, poi, time = map(np.concatenate, zip(*stops, strict=True))
     rows = pl.DataFrame({"user": user, "time": time, "poi": poi}).sort("user", "time", "poi")
@@ -96,6 +114,17 @@ def synthetic_city(
         count=np.ones(rows.height, np.float32),
         time=rows["time"].to_numpy(writable=True),
     )
+
+
+def _start_times(categories: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw the UTC time of each outing, given the category of its first place."""
+    hours, busy_days = zip(*(BUSY_TIMES[name] for name in CATEGORIES), strict=True)
+    weeks, weekdays = np.divmod(rng.integers(52 * 7, size=len(categories)), 7)
+    choices = np.array([np.resize(days, 10) for days in busy_days])
+    busy = choices[categories, rng.integers(10, size=len(categories))]
+    weekdays = np.where(rng.random(len(categories)) < _ON_A_BUSY_DAY, busy, weekdays)
+    minutes = 60 * rng.normal(np.array(hours)[categories] - UTC_OFFSET_HOURS, _HOUR_DEVIATION)
+    return _START + (7 * weeks + weekdays) * DAY + minutes.astype(np.int64) * MINUTE
 
 
 class _City:

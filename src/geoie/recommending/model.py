@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -13,7 +14,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import polars as pl
 
-from geoie.core.query import Id, IdList, Query, parse_ids
+from geoie.core.query import Id, IdList, Query, VisitList, parse_ids
 from geoie.core.scorer import ExhaustiveScorer, Scorer
 from geoie.core.settings import Settings
 from geoie.data.histories import Histories
@@ -91,6 +92,10 @@ class Model:
         """Return the object that answers requests. Override it to avoid scoring every POI."""
         return ExhaustiveScorer(self.score, self.world.visitors, self.full_world.private)
 
+    def make_moment_scorer(self) -> Scorer | None:
+        """Return the scorer of requests with a time or a standing position, if there is one."""
+        return None
+
     def updated_arrays(self, change: Change) -> Arrays:
         """Return the arrays for `change.world`, whose users and POIs have new row numbers.
 
@@ -155,7 +160,8 @@ class Model:
         users: IdList | None = None,
         k: int = 10,
         *,
-        visited: IdList | None = None,
+        visited: VisitList | None = None,
+        at: datetime | str | None = None,
         near: Sequence[float] | None = None,
         within_km: float | None = None,
         category: IdList | None = None,
@@ -168,9 +174,11 @@ class Model:
         Args:
             users: Whose lists to give. With neither this nor `visited`, every user gets one.
             k: The length of each list.
-            visited: A new person's POIs, or the latest visits of the one user named.
-            near: A latitude and a longitude. Only POIs near this point are listed.
-            within_km: The radius around `near`.
+            visited: A new person's visits, or the latest visits of the one user named, oldest
+                first. Each is a POI's id, or `{"poi": id, "time": time}`.
+            at: When they want to go: a datetime, an ISO 8601 time or "now". It needs `ranker`.
+            near: The latitude and longitude where they are. Nearer POIs rank higher.
+            within_km: Search the area within this distance of `near`, with no favour to its centre.
             category: Only POIs of any of these categories are listed.
             exclude: POIs to leave out.
             include_visited: Whether POIs that the person has visited may be listed.
@@ -187,6 +195,7 @@ class Model:
             users=users,
             k=k,
             visited=visited,
+            at=at,
             near=near,
             within_km=within_km,
             category=category,
@@ -194,7 +203,7 @@ class Model:
             include_visited=include_visited,
             unknown=unknown,
         )
-        return self.answer(query).table()
+        return _table(self.answer(query))
 
     def answer(self, query: Query, rows: slice | None = None) -> Lists:
         """Return a query's lists as arrays, for all of its people or only some `rows` of them."""
@@ -207,13 +216,13 @@ class Model:
             >>> sum(len(piece) for piece in model.stream(geoie.Query(k=5)))
             5000
         """
-        return self.recommender.stream(query, self.threads)
+        return map(_table, self.recommender.stream(query, self.threads))
 
     def explain(
         self,
         poi: Id,
         user: Id | None = None,
-        visited: IdList | None = None,
+        visited: VisitList | None = None,
         near: Sequence[float] | None = None,
         **query: Any,
     ) -> pl.DataFrame:
@@ -403,10 +412,17 @@ class Model:
 
     def _set_state(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> None:
         """Replace the fitted state in one step."""
-        scorer = self.bound_to(world, arrays, facts).make_scorer()
+        bound = self.bound_to(world, arrays, facts)
+        scorers = bound.make_scorer(), bound.make_moment_scorer()
         fresh = self.bound_to(world, arrays, facts)
         fresh._world, fresh._provenance = world, self._provenance
         fresh._recommender = Recommender(
-            self.name, world, arrays, facts, scorer, self.serves_new_users
+            self.name, world, arrays, facts, *scorers, self.serves_new_users
         )
         self.__dict__ = fresh.__dict__  # this also drops a subclass's cached properties
+
+
+def _table(lists: Lists) -> pl.DataFrame:
+    if lists.note:
+        log.warning("%s", lists.note)
+    return lists.table()

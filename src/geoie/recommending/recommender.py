@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from geoie.core.query import Query
-from geoie.core.request import Request
+from geoie.core.request import REACH_KM, Request
 from geoie.core.scorer import Explainer, PopularityScorer, Scorer
-from geoie.core.top_k import TopK
+from geoie.core.top_k import NO_POI, TopK
 from geoie.errors import GeoIEError
 from geoie.recommending.paths import POPULAR, TRAVELLER, paths_of
 from geoie.recommending.requests import build_request
@@ -32,16 +32,16 @@ class Recommender:
     arrays: Arrays
     facts: dict[str, Any]
     scorer: Scorer
+    moment_scorer: Scorer | None  # for requests with a time, or with a position and no radius
     serves_new_users: bool
 
     def answer(self, query: Query, threads: int | None, rows: slice | None = None) -> Lists:
         """Return the lists of all people in the query, or of only some `rows` of them."""
-        request = self._request(query)
+        request = self._request(query, rows)
         users: Any = query.users
         if users is None:
             users = self.world.users if query.visited is None else [None]
         if rows is not None:
-            request = request._replace(histories=request.histories.slice_rows(rows))
             users = users[rows]
         k = min(query.k, len(self.world.catalogue))
         if request.histories.size * k > MAX_ROWS:
@@ -52,14 +52,15 @@ class Recommender:
         paths = paths_of(request)
         with thread_limit(threads):
             top = self._top_k(request, paths, k)
-        return Lists(self.world, users, top, paths, request.position)
+        return Lists(self.world, users, top, paths, request.position, _why_empty(query, top))
 
-    def stream(self, query: Query, threads: int | None) -> Iterator[pl.DataFrame]:
-        """Yield the query's table in pieces of bounded size. There is at least one piece."""
-        people = self._request(query).histories.size
+    def stream(self, query: Query, threads: int | None) -> Iterator[Lists]:
+        """Yield the query's lists in pieces of bounded size. There is at least one piece."""
+        people = len(self.world.users) if query.visited is None else 1
+        people = people if query.users is None else len(query.users)
         size = max(ROWS_AT_ONCE // min(query.k, len(self.world.catalogue)), 1)
         for rows in slices(people, size) or [slice(0, 0)]:
-            yield self.answer(query, threads, rows).table()
+            yield self.answer(query, threads, rows)
 
     def explain(self, query: Query, poi: str) -> pl.DataFrame:
         """Split the score that `poi` has for the one person in the query."""
@@ -75,13 +76,22 @@ class Recommender:
         explanation = scorer.explain(request, row, min(query.k, len(self.world.catalogue)))
         return explanation_table(self.world.catalogue, request.histories.pois, row, explanation)
 
-    def _request(self, query: Query) -> Request:
+    def _request(self, query: Query, rows: slice | None = None) -> Request:
         if query.visited and not self.serves_new_users:
             raise GeoIEError(
                 f"The model {self.name} serves only the visits that it was trained on. "
                 "For a list of visited POIs use ranker or geoie."
             )
-        return build_request(self.world, query)
+        if query.at is not None and not len(self.world.events.times):
+            raise GeoIEError(
+                "This model cannot use `at`: the visits that it learned from have no times."
+            )
+        if query.at is not None and self.moment_scorer is None:
+            raise GeoIEError(
+                f"This {self.name} model cannot use `at`. Train the default model, ranker, with "
+                "this release."
+            )
+        return build_request(self.world, query, self.moment_scorer is not None, rows)
 
     def _top_k(self, request: Request, paths: np.ndarray, k: int) -> TopK:
         """Retrieve and score, with one call of a scorer for the people on each path."""
@@ -97,6 +107,16 @@ class Recommender:
 
     def _route(self, request: Request, path: int) -> tuple[Scorer, Request]:
         """Return the scorer for people on this path, and the request as it should see it."""
+        if self.moment_scorer is not None and request.is_moment:
+            return self.moment_scorer, request
         if path == POPULAR:
             return PopularityScorer(self.world.public.visitors), request
         return self.scorer, request._replace(travelling=True) if path == TRAVELLER else request
+
+
+def _why_empty(query: Query, top: TopK) -> str | None:
+    """Return a note for an answer that lists nothing near a position."""
+    if query.near is None or not top.pois.size or top.pois[:, 0].max() != NO_POI:
+        return None
+    km = query.within_km or REACH_KM
+    return f"Nothing to list: the model has no POI within {km:g} km of there that the query allows."

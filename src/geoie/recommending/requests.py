@@ -1,30 +1,58 @@
 """The first step of answering: resolving a `Query` against a `World` to get a `Request`."""
 
+from datetime import datetime
+
 import numpy as np
 
 from geoie.core.filters import PoiFilter, chords_to_allowed_pois
 from geoie.core.query import Query
-from geoie.core.request import Request
-from geoie.data.events import UTC_ONLY, Events
+from geoie.core.request import REACH_KM, Request
+from geoie.data.events import Events
 from geoie.data.histories import NOBODY, Histories
+from geoie.data.local_time import MINUTE, minute_of_week, read_time
 from geoie.errors import UnknownIdError
 from geoie.geo.sphere import chord_km, to_points
+from geoie.geo.zones import zone_at
 from geoie.recommending.world import World
 
-# `near` without a radius searches this far, or as far as it takes to find this many POIs.
-# Neither depends on k, so that a longer list begins with the shorter one.
+# For a model that cannot weigh nearness, `near` without a radius searches this far, or as far as it
+# takes to find this many POIs. Neither depends on k, so a longer list begins with the shorter one.
 DEFAULT_RADIUS_KM = 5.0
 MIN_POIS_IN_RADIUS = 200
+# With `at`, visits without a time are taken to be this far apart, and to lead up to it.
+UNDATED_GAP = 30 * MINUTE
 
 
-def build_request(world: World, query: Query) -> Request:
-    """Look up the query's users, POIs and categories. Raises `UnknownIdError` for unknown ones."""
-    histories, recent = _stored_histories(world, query), None
-    if query.visited:
-        recent = _query_events(world, query)
-        histories = _with_events(histories, recent)
+def build_request(
+    world: World, query: Query, weighs_nearness: bool = False, rows: slice | None = None
+) -> Request:
+    """Look up the query's users, POIs and categories. Raises `UnknownIdError` for unknown ones.
+
+    Args:
+        weighs_nearness: Whether the model can take `near` as the place where a person stands.
+        rows: Only these of the query's people.
+    """
+    histories = _stored_histories(world, query)
+    histories = histories if rows is None else histories.slice_rows(rows)
     position = None if query.near is None else to_points(*query.near)
-    return Request(histories, _filter_for(world, query, position), position, None, recent)
+    standing = weighs_nearness and position is not None and query.within_km is None
+    request = Request(histories, _filter_for(world, query, position, standing), position, standing)
+    visited = [
+        (world.catalogue.row(visit.poi), visit.time)
+        for visit in query.visited or ()
+        if query.unknown == "error" or visit.poi in world.catalogue.rows
+    ]
+    offset = 0
+    if query.at is not None:
+        times, offsets = _read_at(world, query, query.at, histories, visited)
+        request = request._replace(
+            times=times, local_minutes=minute_of_week(times + offsets * MINUTE)
+        )
+        offset = int(offsets[0]) if len(offsets) else 0
+    if query.visited and histories.size:
+        events = _query_events(world, visited, request.times, offset)
+        request = request._replace(histories=_with_events(histories, events), recent_events=events)
+    return request
 
 
 def _stored_histories(world: World, query: Query) -> Histories:
@@ -47,17 +75,48 @@ def _user_row(world: World, query: Query, user: str) -> int:
     return row
 
 
-def _query_events(world: World, query: Query) -> Events:
-    """Return the query's `visited` as one row of events, dated at the end of the log."""
-    catalogue = world.catalogue
-    known = [p for p in query.visited or () if query.unknown == "error" or p in catalogue.rows]
-    return Events(
-        np.array([0, len(known)]),
-        np.array([catalogue.row(poi) for poi in known], np.int32),
-        np.full(len(known), world.latest_time, np.int64),
-        np.full(len(known), UTC_ONLY, np.int16),
-        np.ones(len(known), np.float32),
-    )
+def _read_at(
+    world: World,
+    query: Query,
+    at: datetime,
+    histories: Histories,
+    visited: list[tuple[int, datetime | None]],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each person's time and UTC offset. Their time zone is that of `near`, or else that of
+    their latest visit, or else that of the most visited POI."""
+    catalogue, events = world.catalogue, world.events
+    if query.near is not None:
+        places = [query.near] * histories.size
+    else:
+        pois = []
+        for user, length in zip(histories.users.tolist(), histories.lengths.tolist(), strict=True):
+            latest = events.pois[events.starts[user + 1] - 1] if length else world.busiest_poi
+            pois.append(visited[-1][0] if visited else latest)
+        places = [(catalogue.lat[poi], catalogue.lon[poi]) for poi in pois]
+    read = [read_time(at, zone_at(*place), world.clock) for place in places]
+    times, offsets = np.array(read, np.int64).reshape(-1, 2).T.copy()
+    return times, offsets
+
+
+def _query_events(
+    world: World, visited: list[tuple[int, datetime | None]], at: np.ndarray | None, offset: int
+) -> Events:
+    """Return the query's visits as one row of events, in the order given.
+
+    Without `at`, a visit without a time is dated at the end of the log.
+    """
+    catalogue, timed, entries = world.catalogue, len(world.events.times) > 0, []
+    following = world.latest_time if at is None else int(at[0])
+    for poi, time in reversed(visited):
+        if time is not None and timed:
+            zone = zone_at(catalogue.lat[poi], catalogue.lon[poi])
+            following, offset = read_time(time, zone, world.clock)
+        elif at is not None:
+            following -= UNDATED_GAP
+        entries.append((poi, following, offset))
+    pois, times, offsets = np.array(entries[::-1], np.int64).reshape(-1, 3).T.copy()
+    columns = pois.astype(np.int32), times, offsets.astype(np.int16), np.ones(len(pois), np.float32)
+    return Events(np.array([0, len(pois)]), *columns)
 
 
 def _with_events(history: Histories, events: Events) -> Histories:
@@ -67,7 +126,9 @@ def _with_events(history: Histories, events: Events) -> Histories:
     return Histories.from_entries(history.users, np.zeros(len(entries[0]), np.int32), *entries)
 
 
-def _filter_for(world: World, query: Query, position: np.ndarray | None) -> PoiFilter:
+def _filter_for(
+    world: World, query: Query, position: np.ndarray | None, standing: bool
+) -> PoiFilter:
     poi_filter, catalogue = world.default_filter, world.catalogue
     if query.include_visited:
         poi_filter = poi_filter._replace(include_visited=True)
@@ -77,9 +138,10 @@ def _filter_for(world: World, query: Query, position: np.ndarray | None) -> PoiF
         rows = [catalogue.rows[poi] for poi in query.exclude if poi in catalogue.rows]
         poi_filter = poi_filter._replace(excluded=np.array(sorted(rows), np.int32))
     if position is not None:
-        poi_filter = poi_filter._replace(centre=position)
-        radius = chord_km(query.within_km) if query.within_km else _default_radius(poi_filter)
-        poi_filter = poi_filter._replace(radius=float(radius) + 1e-9)
+        radius = float(chord_km(query.within_km or REACH_KM)) + 1e-9
+        poi_filter = poi_filter._replace(centre=position, radius=radius)
+        if query.within_km is None and not standing:
+            poi_filter = poi_filter._replace(radius=_default_radius(poi_filter))
     return poi_filter
 
 
@@ -87,4 +149,4 @@ def _default_radius(poi_filter: PoiFilter) -> float:
     chords = chords_to_allowed_pois(poi_filter)
     last = min(MIN_POIS_IN_RADIUS, len(chords)) - 1
     needed = np.partition(chords, last)[last] if last >= 0 else 0.0
-    return float(max(chord_km(DEFAULT_RADIUS_KM), needed))
+    return float(max(chord_km(DEFAULT_RADIUS_KM), needed)) + 1e-9

@@ -25,6 +25,7 @@ class Lists:
     top: TopK
     paths: np.ndarray  # indices into PATHS
     position: np.ndarray | None
+    note: str | None  # why the lists are empty, if the table alone would not say
 
     def table(self) -> pl.DataFrame:
         """Return the table of `Model.recommend`, with one row for each recommendation."""

@@ -12,6 +12,7 @@ from geoie.core.filters import CLOSED, WITHHELD, PoiFilter
 from geoie.data.catalogue import Catalogue
 from geoie.data.events import Events
 from geoie.data.histories import Histories
+from geoie.data.local_time import clock_of
 from geoie.data.visits import Visits
 from geoie.recommending import privacy
 from geoie.recommending.decisions import Decisions
@@ -82,7 +83,7 @@ class World:
     def to_arrays(self) -> Arrays:
         return {
             "users": pack_table(self.users.to_frame("user")),
-            "catalogue": pack_table(self.catalogue.table),
+            "catalogue": pack_table(self.catalogue.full_table),
             "declared": self.catalogue.declared,
             "min_visitors": np.array(self.min_visitors, np.int64),
             "applied": self.applied,
@@ -136,6 +137,15 @@ class World:
     def latest_time(self) -> int:
         """The end of the log. Undated visits in a query are given this time."""
         return self.histories.end_time()
+
+    @cached_property
+    def clock(self) -> str:
+        """How the log's times were written, which decides how a query's times are read."""
+        return clock_of(self.events)
+
+    @cached_property
+    def busiest_poi(self) -> int:
+        return int(self.visitors.argmax())
 
     @cached_property
     def closed(self) -> np.ndarray:

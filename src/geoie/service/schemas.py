@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from geoie.core.query import Ids, Query
+from geoie.core.query import Ids, Query, Visited
 
 MAX_BODY_BYTES = 1 << 20
 MAX_K = 1_000
@@ -40,7 +40,7 @@ def _whole_as_text(value: Any) -> Any:
 
 
 Id = Annotated[str, BeforeValidator(_whole_as_text)]
-Pois = Annotated[Ids | None, _at_most(MAX_HISTORY)]
+Visits = Annotated[Visited | None, _at_most(MAX_HISTORY)]
 
 
 class RecommendRequest(Query):
@@ -54,8 +54,8 @@ class RecommendRequest(Query):
 
     user: Id | None = Field(None, description="One user, in place of `users`")
     users: Annotated[Ids | None, _at_most(MAX_BATCH)] = _limited("users", MAX_BATCH)
-    visited: Pois = _limited("visited", MAX_HISTORY)
-    exclude: Pois = _limited("exclude", MAX_HISTORY)
+    visited: Visits = _limited("visited", MAX_HISTORY)
+    exclude: Annotated[Ids | None, _at_most(MAX_HISTORY)] = _limited("exclude", MAX_HISTORY)
     category: Annotated[Ids | None, _at_most(MAX_BATCH)] = _limited("category", MAX_BATCH)
     k: int = Field(10, ge=1, le=MAX_K, description=Query.model_fields["k"].description)
 
@@ -106,7 +106,7 @@ class Person(BaseModel):
     model_config = _examples({"user": "u1"}, {"visited": ["p3", "p9"]})
 
     user: Id | None = None
-    visited: Pois = _limited("visited", MAX_HISTORY)
+    visited: Visits = _limited("visited", MAX_HISTORY)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -153,6 +153,7 @@ class Recommendation(Poi):
 
 class Recommendations(BaseModel):
     items: list[Recommendation]
+    note: str | None = Field(None, description="Why there are no items, if none is in reach")
 
 
 class Refusal(Problem):

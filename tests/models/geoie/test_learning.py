@@ -73,12 +73,11 @@ def test_a_user_with_50000_pois():
         {"user": "u007", "visited": ["p003"]},
     ],
 )
-@pytest.mark.parametrize("near", [None, (-20, 100)])
-def test_an_explanation_sums_to_the_score(model, person, near):
-    best = model.recommend(person.get("user"), visited=person.get("visited"), near=near).row(
-        0, named=True
-    )
-    shares = model.explain(best["poi"], **person, near=near)
+@pytest.mark.parametrize("area", [{}, {"near": (-20, 100), "within_km": 20_000}])
+def test_an_explanation_sums_to_the_score(model, person, area):
+    listed = model.recommend(person.get("user"), visited=person.get("visited"), **area)
+    best = listed.row(0, named=True)
+    shares = model.explain(best["poi"], **person, **area)
     assert shares["share"].sum() == pytest.approx(best["score"], abs=1e-4)
     assert (shares.filter(part="taste")["share"].item() != 0) == ("user" in person)
     assert shares.filter(part="visit")["distance_km"].min() >= 0

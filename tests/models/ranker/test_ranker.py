@@ -49,7 +49,7 @@ def test_the_forest_predicts_as_lightgbm_does():
 
 def test_a_fold_holds_exactly_the_real_visits_before_its_cut(model):
     everything = model.world.events
-    for past, held_out in make_folds(model.world, 3, seed=0):
+    for past, held_out, _ in make_folds(model.world, 3, seed=0):
         cuts = np.full(held_out.size, np.iinfo(np.int64).max)
         np.minimum.at(cuts, held_out.rows, held_out.first_times)
         assert len(held_out.pois) > 100
@@ -95,9 +95,8 @@ def test_a_poi_past_the_shortlist_is_explained_as_listed(model):
 
 def test_the_trees_learn_from_travellers_and_then_serve_them(city):
     rows = city.to_frame()
-    moves_away = (pl.col("user") < "u400") & (
-        pl.col("time").rank().over("user") > pl.len().over("user") * 0.87
-    )
+    leaving_week = 16 + pl.col("user").str.slice(1).cast(int) % 35
+    moves_away = (pl.col("user") < "u400") & (pl.col("time").dt.week() > leaving_week)
     away = rows.filter(moves_away | (pl.col("user") > "u550")).with_columns(
         pl.col("poi") + "x", pl.col("lon") + 60
     )
@@ -154,12 +153,13 @@ def test_an_answer_for_every_case(city):
         "known-user": model.recommend("u001"),
         "new-user": model.recommend(visited=["p001", "p002"]),
         "fresh-visits": model.recommend("u001", visited=model.recommend("u001")["poi"][:1]),
-        "popular": model.recommend(visited=[], near=here),
-        "traveller": model.recommend("u600", near=there),
+        "popular": model.recommend(visited=[], near=here, within_km=5),
+        "traveller": model.recommend("u600", near=there, within_km=5),
     }
     for path, lists in answers.items():
         assert lists["path"].to_list() == [path] * 10
     assert answers["known-user"]["poi"][0] not in answers["fresh-visits"]["poi"]
-    assert not model.recommend("u601", near=there)["poi"].equals(answers["traveller"]["poi"])
+    other_traveller = model.recommend("u601", near=there, within_km=5)
+    assert not other_traveller["poi"].equals(answers["traveller"]["poi"])
     close_by = model.recommend("u001", near=here, within_km=0.3, category=first["category"])
     assert close_by.filter(poi="opening")["path"].item() == "new-poi"

@@ -67,10 +67,14 @@ class InfluenceModel(Model):
         request = Request(histories, self.world.default_filter)
         return self.builtin_scorer.score(request, np.arange(len(self.world.catalogue)))
 
+    @property
+    def overrides_score(self) -> bool:
+        """The fast search knows only the built-in score, so a subclass's own is run on every
+        POI."""
+        return type(self).score is not InfluenceModel.score
+
     def make_scorer(self) -> Scorer:
-        # The fast search knows only the built-in score, so a subclass's own is run on every POI.
-        overridden = type(self).score is not InfluenceModel.score
-        return super().make_scorer() if overridden else self.builtin_scorer
+        return super().make_scorer() if self.overrides_score else self.builtin_scorer
 
     def check_arrays(self) -> None:
         FittedGeoIE.check_arrays(self.arrays, self.world)

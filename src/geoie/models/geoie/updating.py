@@ -16,10 +16,13 @@ from geoie.recommending.updating import Change
 from geoie.runtime.simd import aligned_zeros
 
 
-def updated(fitted: FittedGeoIE, change: Change, popularity: bool = True) -> FittedGeoIE:
+def updated(
+    fitted: FittedGeoIE, change: Change, popularity: bool = True, tree: SpatialTree | None = None
+) -> FittedGeoIE:
     """Renumber the vectors, impute those of new POIs and drop the taste of forgotten users.
 
     `popularity` says whether the model has a popularity bias, which is then computed afresh.
+    `tree` is the new catalogue's spatial tree, if that is already built.
     """
     old, world, catalogue = fitted.parameters, change.world.public, change.world.catalogue
     model = Parameters(
@@ -36,8 +39,9 @@ def updated(fitted: FittedGeoIE, change: Change, popularity: bool = True) -> Fit
     )
     model.influence[missing] = model.targets[missing] = 0
     impute_vectors(model, catalogue, ~missing & (world.visitors > 0), missing)
-    moved = not np.array_equal(catalogue.split_points, old.split_points)
-    tree = SpatialTree.of(catalogue.points) if moved else fitted.tree
+    if tree is None:
+        moved = not np.array_equal(catalogue.split_points, old.split_points)
+        tree = SpatialTree.of(catalogue.points) if moved else fitted.tree
     return replace(fitted, parameters=model, tree=tree)
 
 

@@ -8,6 +8,9 @@ from geoie.models.geoie import InfluenceModel
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.scorer import GeoIEScorer
 from geoie.models.geoie.updating import updated
+from geoie.models.moments.fitted import FittedMoments
+from geoie.models.moments.generator import MomentGenerator
+from geoie.models.moments.scorer import MomentScorer
 from geoie.models.ranker.candidates import CandidateGenerator
 from geoie.models.ranker.feature_names import FEATURES
 from geoie.models.ranker.forest import Forest
@@ -27,7 +30,7 @@ MIN_TRAVELLER_LISTS = 50
 
 
 class Ranker(InfluenceModel):
-    """A GeoIE, and gradient-boosted trees that correct its scores.
+    """A GeoIE, gradient-boosted trees that correct its scores, and a network for moments.
 
     Where the trees do not help, it serves GeoIE's lists, and `facts["second_stage"]` says why.
     It takes the arguments of `Model`. docs/geoie.md lists its settings.
@@ -41,23 +44,40 @@ class Ranker(InfluenceModel):
     settings_type = RankerSettings
 
     def learn_on(self, backend: "Backend") -> Arrays:
-        from geoie.models.ranker.training import train_second_stage
+        from geoie.models.ranker.training import train_second_stages
 
-        world, settings = self.world, self.settings
-        geoie, facts = backend.fit_geoie(world, settings, self.seed)
-        forest, more = train_second_stage(
-            self.full_world, settings, self.seed, facts["penalty"], backend
+        settings, seed = self.settings, self.seed
+        geoie, facts = backend.fit_geoie(self.world, settings, seed)
+        forest, moments, more = train_second_stages(
+            self.full_world, geoie, settings, seed, facts["penalty"], backend
         )
         self.facts = facts | more
-        return _to_arrays(world, geoie, forest)
+        return _to_arrays(self.world, geoie, forest, moments)
 
     def updated_arrays(self, change: Change) -> Arrays:
-        return _to_arrays(change.world.public, updated(self.geoie, change), self.forest)
+        geoie = updated(self.geoie, change)
+        moments = self.moments and self.moments.updated(change, geoie.tree)
+        return _to_arrays(change.world.public, geoie, self.forest, moments)
+
+    def make_moment_scorer(self) -> Scorer | None:
+        if self.moments is None or self.overrides_score:
+            return None
+        points = self.world.catalogue.points
+        generator = MomentGenerator(self.moments.geoie, self.geoie, self.moments.counts, points)
+        return MomentScorer(self.full_world, self.moments, generator)
 
     def check_arrays(self) -> None:
         super().check_arrays()
         if self.forest is not None:
             VisitorIndex.check_arrays(unprefixed("visitor_index", self.arrays), self.world)
+        if stored := unprefixed("moments", self.arrays):
+            FittedMoments.check_arrays(stored, self.full_world, self.geoie.tree)
+
+    @cached_property
+    def moments(self) -> FittedMoments | None:
+        """The parts for moments, which a format-1 file lacks."""
+        stored = unprefixed("moments", self.arrays)
+        return FittedMoments.from_arrays(stored, self.world, self.geoie.tree) if stored else None
 
     @cached_property
     def forest(self) -> Forest | None:
@@ -74,8 +94,12 @@ class Ranker(InfluenceModel):
         return RankerScorer(CandidateGenerator(geoie_scorer, index), self.forest, knows_travellers)
 
 
-def _to_arrays(world: World, geoie: FittedGeoIE, forest: Forest | None) -> Arrays:
+def _to_arrays(
+    world: World, geoie: FittedGeoIE, forest: Forest | None, moments: FittedMoments | None
+) -> Arrays:
     arrays = geoie.to_arrays()
+    if moments is not None:
+        arrays |= prefixed("moments", moments.to_arrays())
     if forest is not None:
         arrays |= prefixed("forest", forest.to_arrays(FEATURES))
         arrays |= prefixed("visitor_index", VisitorIndex.of(world, geoie).to_arrays())

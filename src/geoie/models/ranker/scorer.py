@@ -6,7 +6,7 @@ import numpy as np
 
 from geoie.core.request import Request
 from geoie.core.scorer import Explanation
-from geoie.core.top_k import NO_POI, TopK, top_k_of_candidates
+from geoie.core.top_k import TopK, continue_lists, top_k_of_candidates
 from geoie.models.ranker.candidates import FROM_GEOIE, PEOPLE_AT_ONCE, CandidateGenerator
 from geoie.models.ranker.feature_names import GEOIE_SCORE
 from geoie.models.ranker.forest import Forest
@@ -61,20 +61,5 @@ class RankerScorer:
         pois, features = self.generator.shortlist(request, by_geoie)
         top = top_k_of_candidates(pois, final_scores(self.forest, features), k)
         if k > FROM_GEOIE:
-            _continue_lists(top, by_geoie)
+            continue_lists(top, by_geoie)
         return top
-
-
-def _continue_lists(top: TopK, by_geoie: TopK) -> None:
-    """Fill each list past its shortlist with GeoIE's next POIs, in place.
-
-    The shortlist does not depend on k, so a longer list always begins with the shorter one. GeoIE's
-    scores are lowered by one amount where that is needed to keep the list's scores descending.
-    """
-    for pois, scores, more_pois, more_scores in zip(*top, *by_geoie, strict=True):
-        length = np.count_nonzero(pois != NO_POI)
-        rest = np.flatnonzero(~np.isin(more_pois, pois))[: len(pois) - length]
-        if len(rest):
-            last, tail = scores[length - 1], slice(length, length + len(rest))
-            lowered = more_scores[rest] + min(last - more_scores[rest[0]], 0)
-            pois[tail], scores[tail] = more_pois[rest], np.minimum(lowered, last)

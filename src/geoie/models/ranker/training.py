@@ -1,9 +1,13 @@
-"""Training the ranker's second stage, or finding that it does not help."""
+"""Training the ranker's second stages: the trees of plain lists, and the network of moments."""
 
 import logging
 from typing import Any
 
+from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.training.backend import Backend
+from geoie.models.geoie.training.incremental import IncrementalTrainer
+from geoie.models.moments.fitted import FittedMoments
+from geoie.models.moments.training import MomentTrainer
 from geoie.models.ranker.boosting import rank_gain, train_forest
 from geoie.models.ranker.examples import Examples, examples_of
 from geoie.models.ranker.folds import make_folds
@@ -15,38 +19,61 @@ from geoie.runtime.progress import progress
 log = logging.getLogger("geoie")
 
 MIN_PAIRS, MIN_LISTS, MAX_LISTS = 5000, 300, 24_000
-FOLD_EPOCHS = 10
+# A log that is too small for the trees can still teach moments, if it has this many timed visits.
+MIN_EVENTS = 2000
+# Folds by date extend one another, so a later one goes on from the vectors of the one before.
+FOLD_EPOCHS, FIRST_FOLD_EPOCHS, LATER_FOLD_EPOCHS = 10, 7, 3
 
 
-def train_second_stage(
-    world: World, settings: RankerSettings, seed: int, penalty: float, backend: Backend
-) -> tuple[Forest | None, dict[str, Any]]:
-    """Return the trees, or None, and facts that say which and why.
+def train_second_stages(
+    world: World,
+    geoie: FittedGeoIE,
+    settings: RankerSettings,
+    seed: int,
+    penalty: float,
+    backend: Backend,
+) -> tuple[Forest | None, FittedMoments, dict[str, Any]]:
+    """Return the trees if they help, the parts for moments, and facts about both.
 
     Each fold trains a GeoIE of its own, with the final model's `penalty`. It has not seen the
-    fold's held-out visits, just as the final GeoIE has not seen the future.
+    fold's held-out visits, just as the final `geoie` has not seen the future.
     """
-    too_small = "there are too few visits to learn from"
-    if len(world.public.histories.pois) < MIN_PAIRS:
-        return _without_trees(too_small)
+    wants_trees = len(world.public.histories.pois) >= MIN_PAIRS
+    folds = min(settings.folds, 2) if len(world.users) > MAX_LISTS else settings.folds
+    folds *= wants_trees or len(world.events.times) >= MIN_EVENTS
     epochs = min(settings.passes or FOLD_EPOCHS, FOLD_EPOCHS)
     quick = settings.model_copy(update={"check": False, "passes": epochs, "penalty": penalty})
-    folds = min(settings.folds, 2) if len(world.users) > MAX_LISTS else settings.folds
-    parts: list[Examples] = []
+    moments, parts = MomentTrainer(world, geoie.tree, folds, seed, backend), []
+    incremental = IncrementalTrainer(geoie.tree, quick, seed)
     with progress("Training the second stage", folds + 1) as advance:
         for number, fold in enumerate(make_folds(world, folds, seed)):
-            if not len(fold.past.public.histories.pois):
-                continue
-            geoie = backend.fit_geoie(fold.past.public, quick, seed + number)[0]
-            parts += examples_of(fold, geoie, MAX_LISTS // folds, seed + number, backend)
+            if len(fold.past.public.histories.pois):
+                if fold.dates and backend.is_local:
+                    more = LATER_FOLD_EPOCHS if incremental.started else FIRST_FOLD_EPOCHS
+                    fold_geoie = incremental.train(fold.past.public, min(epochs, more))
+                else:
+                    fold_geoie = backend.fit_geoie(fold.past.public, quick, seed + number)[0]
+                moments.add_fold(*fold, fold_geoie)
+                if wants_trees:
+                    parts += examples_of(
+                        fold, fold_geoie, MAX_LISTS // folds, seed + number, backend
+                    )
             advance(1)
-        if sum(len(part.sizes) for part in parts) < MIN_LISTS:
-            return _without_trees(too_small)
-        validation = Examples.concatenate(part.where(part.for_validation) for part in parts)
-        if not len(validation.sizes):
-            return _without_trees(too_small)
-        training = Examples.concatenate(part.where(~part.for_validation) for part in parts)
-        forest = train_forest(training, settings, seed)
+        fitted_moments, moment_facts = moments.finish()
+        forest, facts = _train_trees(parts, settings, seed)
+    return forest, fitted_moments, facts | moment_facts
+
+
+def _train_trees(
+    parts: list[Examples], settings: RankerSettings, seed: int
+) -> tuple[Forest | None, dict[str, Any]]:
+    enough = sum(len(part.sizes) for part in parts) >= MIN_LISTS
+    if not (enough and any(part.for_validation.any() for part in parts)):
+        return _without_trees("there are too few visits to learn from")
+    validation = Examples.concatenate(part.where(part.for_validation) for part in parts)
+    training = Examples.concatenate(part.where(~part.for_validation) for part in parts)
+    parts.clear()
+    forest = train_forest(training, settings, seed)
     gain = rank_gain(forest, validation)
     if not gain > 1:
         return _without_trees("it did not improve the lists of held-out people")
@@ -55,5 +82,5 @@ def train_second_stage(
 
 
 def _without_trees(reason: str) -> tuple[None, dict[str, Any]]:
-    log.info("Keeping plain GeoIE, with no second stage: %s.", reason)
+    log.info("Plain lists come from GeoIE, with no second stage: %s.", reason)
     return None, {"second_stage": f"not used: {reason}"}

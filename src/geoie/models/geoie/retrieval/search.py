@@ -68,13 +68,24 @@ class Searcher:
         k: int,
         poi_filter: PoiFilter,
         counters: np.ndarray | None = None,
+        visited: Histories | None = None,
     ) -> TopK:
-        """Search for everybody in parallel. The work done is added to `counters`, if given."""
+        """Search for everybody in parallel. The work done is added to `counters`, if given.
+
+        The filter takes `visited` as each person's POIs. By default those are `histories`.
+        """
         k = min(k, len(self.index.tree.order))
         top, queue = TopK.empty(histories.size, k), np.zeros(1, np.int64)
         alone = histories.size == 1
         longest = len(histories.pois) if alone else int(histories.lengths.max(initial=0))
-        job = histories, weights, self.spatial_order(histories), queue, poi_filter
+        job = (
+            histories,
+            weights,
+            histories if visited is None else visited,
+            self.spatial_order(histories),
+            queue,
+            poi_filter,
+        )
 
         def run(_: int) -> np.ndarray:
             buffers = self._pool.acquire()
@@ -128,6 +139,7 @@ def _search(
     index: SearchIndex,
     histories: Histories,
     weights: np.ndarray,
+    visited: Histories,
     order: np.ndarray,
     queue: np.ndarray,
     poi_filter: PoiFilter,
@@ -136,9 +148,8 @@ def _search(
 ) -> None:
     """Fill rows of `top`, taking people from `order` by the counter `queue` that threads share."""
     heap = buffers.heap[: top.pois.shape[1]]
-    buffers.counters[NODES_BOUNDED] = buffers.counters[POIS_BOUNDED] = buffers.counters[
-        POIS_SCORED
-    ] = 0
+    for counter in range(len(buffers.counters)):
+        buffers.counters[counter] = 0
     while True:
         turn = atomic_increment(queue)
         if turn >= len(order):
@@ -148,9 +159,11 @@ def _search(
         load_history(model, histories, weights, row, buffers.space.block)
         add_history_norms(index, history, buffers.space.block)
         heap_clear(heap)
-        _search_tree(
-            model, index, np.int64(histories.users[row]), history, poi_filter, buffers, heap
+        user, seen = (
+            np.int64(histories.users[row]),
+            visited.pois[visited.starts[row] : visited.starts[row + 1]],
         )
+        _search_tree(model, index, user, history, seen, poi_filter, buffers, heap)
         heap_pop_all(heap, top.pois[row], top.scores[row])
 
 
@@ -215,6 +228,7 @@ def _search_tree(
     index: SearchIndex,
     user: int,
     history: np.ndarray,
+    visited: np.ndarray,
     poi_filter: PoiFilter,
     buffers: _Buffers,
     heap: np.ndarray,
@@ -271,7 +285,7 @@ def _search_tree(
             poi = tree.order[i]
             estimate = score_from_context(model, buffers.contexts, slot, poi)
             bound = estimate + slack(index, i, buffers.coefficients[slot])
-            if bound < threshold or not allows(poi_filter, history, poi):
+            if bound < threshold or not allows(poi_filter, visited, poi):
                 continue
             if estimate < threshold:
                 buffers.deferred[deferred_count], buffers.deferred_bounds[deferred_count] = (

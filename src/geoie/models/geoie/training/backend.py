@@ -15,6 +15,8 @@ class Backend(NamedTuple):
     fit_geoie: Callable[[World, GeoIESettings, int], tuple[FittedGeoIE, dict[str, Any]]]
     # Works like the built-in `map`. The function holds the data, and must be picklable.
     map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+    # Whether the visits are few enough for this process to train on as well.
+    is_local: bool = False
 
 
 def _fit_locally(
@@ -23,4 +25,4 @@ def _fit_locally(
     return run_schedule(LocalTrainer(world, settings, seed), settings)
 
 
-LOCAL = Backend(_fit_locally, parallel_map)
+LOCAL = Backend(_fit_locally, parallel_map, is_local=True)

@@ -1,0 +1,75 @@
+"""Everything that the model file holds for moments."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from geoie.data.local_time import MINUTES_PER_WEEK, local_minutes
+from geoie.geo.tree import SpatialTree
+from geoie.models.geoie.fitted import FittedGeoIE
+from geoie.models.geoie.parameters import popularity_bias
+from geoie.models.geoie.updating import updated
+from geoie.models.moments.index import MomentIndex
+from geoie.models.moments.network import Network
+from geoie.recommending.updating import Change
+from geoie.recommending.world import World
+from geoie.storage import schema
+from geoie.storage.arrays import Arrays, prefixed, unprefixed
+from geoie.storage.schema import Array
+
+
+def popularity_counts(world: World) -> np.ndarray:
+    """Return the counts behind the popularity bias of moves, which is steeper than a list's."""
+    return world.visitors**1.6
+
+
+def public_index(world: World, tree: SpatialTree, minutes: np.ndarray) -> MomentIndex:
+    """Index a full world's visits to public POIs. `minutes` has a value for each of its events."""
+    return MomentIndex.of(world.public, tree, minutes[~world.private[world.events.pois]])
+
+
+class FittedMoments(NamedTuple):
+    geoie: FittedGeoIE  # trained on moves; its tree is that of the plain list's GeoIE
+    counts: MomentIndex
+    network: Network
+    event_minutes: np.ndarray  # the local `minute_of_week` of each event of the full world
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, world: World, tree: SpatialTree) -> Self:
+        return cls(
+            FittedGeoIE.from_arrays(_with_tree(arrays, tree), world.catalogue),
+            MomentIndex.from_arrays(unprefixed("index", arrays)),
+            Network.from_arrays(unprefixed("network", arrays)),
+            arrays["event_minutes"],
+        )
+
+    def to_arrays(self) -> Arrays:
+        geoie = {
+            name: a for name, a in self.geoie.to_arrays().items() if not name.startswith("tree")
+        }
+        return {
+            **prefixed("geoie", geoie),
+            **prefixed("index", self.counts.to_arrays()),
+            **prefixed("network", self.network.to_arrays()),
+            "event_minutes": self.event_minutes,
+        }
+
+    @staticmethod
+    def check_arrays(arrays: Arrays, world: World, tree: SpatialTree) -> None:
+        FittedGeoIE.check_arrays(_with_tree(arrays, tree), world)
+        MomentIndex.check_arrays(unprefixed("index", arrays), world)
+        minutes = {"event_minutes": Array("int16", ("events",), indexes="minutes")}
+        schema.check(arrays, minutes, events=len(world.events.times), minutes=MINUTES_PER_WEEK)
+
+    def updated(self, change: Change, tree: SpatialTree) -> "FittedMoments":
+        """Count everything afresh. The vectors and the network stay as they are."""
+        world, geoie = change.world, updated(self.geoie, change, tree=tree)
+        bias = popularity_bias(popularity_counts(world.public))
+        geoie = replace(geoie, parameters=geoie.parameters._replace(popularity=bias))
+        minutes = local_minutes(world.events, world.catalogue)
+        return FittedMoments(geoie, public_index(world, tree, minutes), self.network, minutes)
+
+
+def _with_tree(arrays: Arrays, tree: SpatialTree) -> Arrays:
+    return unprefixed("geoie", arrays) | prefixed("tree", tree._asdict())

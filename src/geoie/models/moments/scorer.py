@@ -1,0 +1,64 @@
+"""Answering requests that have a time, or a position where the person stands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geoie.core.request import Request
+from geoie.core.top_k import NO_POI, TopK, continue_lists, top_k_of_candidates
+from geoie.models.moments.batch import Moments, moments_of
+from geoie.models.moments.fitted import FittedMoments
+from geoie.models.moments.generator import MomentGenerator
+from geoie.models.moments.retrieval import FROM_GEOIE, FROM_HABITS
+from geoie.models.moments.sources import Sources
+from geoie.recommending.world import World
+from geoie.runtime.threads import parallel_map, slices
+
+PEOPLE_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MomentScorer:
+    world: World  # the full world, from which a person's own check-ins are read
+    fitted: FittedMoments
+    generator: MomentGenerator
+
+    def top_k(self, request: Request, k: int) -> TopK:
+        people = request.histories.size
+        if people <= PEOPLE_AT_ONCE:
+            return self._top_k_of_block(request, k)
+        top = TopK.empty(people, k)
+
+        def fill(rows: slice) -> None:
+            top.put(rows, self._top_k_of_block(request.take(np.arange(rows.start, rows.stop)), k))
+
+        parallel_map(fill, slices(people, PEOPLE_AT_ONCE))
+        return top
+
+    def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
+        pois = np.tile(candidates.astype(np.int32), (request.histories.size, 1))
+        return self._scores(*self._moments(request), pois)
+
+    def _moments(self, request: Request) -> tuple[Moments, Sources]:
+        moments = moments_of(request, self.world.events, self.fitted.event_minutes)
+        return moments, self.generator.sources(moments)
+
+    def _features(self, moments: Moments, sources: Sources, pois: np.ndarray) -> np.ndarray:
+        """Return features for the entries of `pois`, a row for each moment, that are not NO_POI."""
+        given = pois != NO_POI
+        return self.generator.features(
+            moments, sources, np.append(0, given.sum(axis=1).cumsum()), pois[given]
+        )
+
+    def _scores(self, moments: Moments, sources: Sources, pois: np.ndarray) -> np.ndarray:
+        scores = np.zeros(pois.shape, np.float32)
+        scores[pois != NO_POI] = self.fitted.network.predict(self._features(moments, sources, pois))
+        return scores
+
+    def _top_k_of_block(self, request: Request, k: int) -> TopK:
+        moments, sources = self._moments(request)
+        pois = self.generator.shortlists(moments, sources, request.poi_filter)
+        top = top_k_of_candidates(pois, self._scores(moments, sources, pois), k)
+        if k > min(FROM_GEOIE, FROM_HABITS):
+            continue_lists(top, self.generator.by_geoie(moments, sources, k, request.poi_filter))
+        return top
