@@ -6,10 +6,10 @@ import textwrap
 
 import geoie
 import geoie.service
-from geoie.evaluation import Evaluation
+from geoie.evaluation import Evaluation, NextEvaluation
 from geoie.models.geoie import InfluenceModel
 
-MODEL_METHODS = ("fit", "recommend", "stream", "explain", "update", "save")
+MODEL_METHODS = ("fit", "recommend", "stream", "explain", "why", "update", "save")
 FUNCTIONS = ("read", "read_pois", "synthetic_city", "create", "load", "evaluate", "tune")
 PUBLIC = {
     **{f"geoie.{name}": getattr(geoie, name) for name in FUNCTIONS},
@@ -19,6 +19,7 @@ PUBLIC = {
     **{f"model.{name}": getattr(InfluenceModel, name) for name in ("influence", "flows")},
     **{f"geoie.{name}": getattr(geoie, name) for name in ("GeoIE", "Ranker", "Query", "Visits")},
     "geoie.evaluation.Evaluation": Evaluation,
+    "geoie.evaluation.NextEvaluation": NextEvaluation,
 }
 INTRODUCTION = """# API reference
 

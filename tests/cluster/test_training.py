@@ -9,6 +9,7 @@ from geoie.cluster.training import Trainer
 from geoie.core.metrics import mean_ndcg
 from geoie.data.visits import Visits
 from geoie.evaluation import Protocol, Task
+from geoie.evaluation.next_poi.task import NextTask
 from geoie.geo.tree import SpatialTree
 from geoie.recommending.world import World
 
@@ -43,6 +44,17 @@ def share_of_one_machine(workers, visits, name):
 def test_a_synthetic_city_is_learned_about_as_well(workers, city, name):
     # With so few people, seeds alone differ by several percent.
     assert share_of_one_machine(workers, city, name) > 0.93
+
+
+def test_moments_are_learned_about_as_well(workers, city):
+    task = NextTask.of(city, Protocol.parse())
+    models = fit(workers, task.training, geoie.Ranker()), geoie.Ranker().fit(task.training)
+    hits = np.zeros(2)
+    for case in task.cases[::5].tolist():
+        query = task.keywords(case) | {"unknown": "ignore", "include_visited": True}
+        target = task.visits.catalogue.ids[int(task.visits.poi[case])]
+        hits += [target in model.recommend(**query)["poi"] for model in models]
+    assert hits[0] > 0.95 * hits[1] > 100
 
 
 def test_one_real_city_keeps_its_quality(workers, real_data):

@@ -102,7 +102,7 @@ def city():
 @pytest.fixture(scope="session")
 def model_files(city, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for name in ("geoie", "popular"):
+    for name in ("geoie", "popular", "ranker"):
         geoie.create(name).fit(city).save(folder / name)
     return {path.name: path for path in folder.iterdir()}
 

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import geoie
 from geoie.data.synthetic import CENTRE
 from geoie.service import schemas
 
@@ -37,6 +38,26 @@ def test_ids_come_back_unchanged(service, model, odd_ids):
 
 def test_a_place_alone_asks_for_nobody_rather_than_everybody(service, model):
     assert service.items(near=CENTRE) == model.recommend(visited=[], near=CENTRE).to_dicts()
+
+
+def test_moments_and_their_reasons_equal_the_librarys(start, model_files):
+    service, model = start(model_files["ranker"]), geoie.load(model_files["ranker"])
+    checked_in = [{"poi": "NA", "time": "2025-01-03T22:00Z"}]
+    for query in (
+        {"near": CENTRE, "at": "2025-01-03T20:00"},
+        {"visited": checked_in, "at": 1735945200},
+    ):
+        items = service.items(user="7", **query)
+        assert items == model.recommend("7", **query).to_dicts()
+        why = service.post("/explain", json={"user": "7", "poi": items[0]["poi"], **query}).json()
+        assert why["score"] == pytest.approx(items[0]["score"], abs=1e-4)
+        assert schemas.Explanation(**why).sentence == model.why(items[0]["poi"], "7", **query)
+
+
+def test_an_empty_list_says_why(service):
+    answer = service.post("/recommend", json={"near": [51.5, -0.1]}).json()
+    assert answer["items"] == []
+    assert "100 km" in answer["note"]
 
 
 def test_requests_that_arrive_together_get_their_own_lists(service, model):

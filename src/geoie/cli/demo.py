@@ -1,15 +1,17 @@
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from geoie.cli.options import Seed, Threads
 
 if TYPE_CHECKING:
-    from geoie.models.geoie import GeoIE
+    from geoie.recommending.model import Model
 
 log = logging.getLogger("geoie")
+SHOWN = 5
+FRIDAY = "2025-01-03T20:00"  # the first one after the synthetic city's year
 
 
 def demo(
@@ -29,7 +31,7 @@ def demo(
     from geoie import service
     from geoie.data.synthetic import synthetic_city
     from geoie.evaluation import evaluate, formats
-    from geoie.models.geoie import GeoIE
+    from geoie.models import DEFAULT_MODEL, create
     from geoie.runtime.files import check_writable
     from geoie.runtime.scratch import scratch_folder
     from geoie.storage.exports import write_tables
@@ -44,12 +46,12 @@ def demo(
         write_tables([visits.to_frame()], save_visits)
     print(f"A synthetic city: {len(visits):,} visits by {users:,} people to {pois:,} places.")
 
-    results = evaluate(visits, ["geoie", "popular"], seeds=[seed], threads=threads)
-    print("\nForeseeing the new places in each person's last 15% of visits, with 95% intervals:")
+    results = evaluate(visits, split="date", seeds=[seed], threads=threads)
+    print("\nForeseeing the new places of the last 15% of the visits, with 95% intervals:")
     print(formats.text_table(results.summary(seconds=False)))
 
-    model = GeoIE(seed=seed, threads=threads).fit(visits)
-    _show_a_list(model)
+    model = create(DEFAULT_MODEL, seed=seed, threads=threads).fit(visits)
+    _show_lists(model)
     if output:
         model.save(output)
         log.info("Wrote %s. Try: geoie influence %s --by category", output, output)
@@ -61,27 +63,32 @@ def demo(
             service.serve(path, host=host, port=port, threads=threads)
 
 
-def _show_a_list(model: "GeoIE", shown: int = 5) -> None:
+def _show_lists(model: "Model") -> None:
+    """Show a typical person's plain list, and then their list on a Friday evening."""
+    histories, catalogue = model.world.histories, model.world.catalogue
+    typical = int(histories.lengths.argsort(kind="stable")[histories.size // 2])
+    user, own = model.world.users[typical], histories.slice_rows(slice(typical, typical + 1))
+    print(f"\nWhere {user}, who has been to {len(own.pois)} places, should go some day:")
+    _show_list(model, user, {})
+    usual = int(own.pois[own.counts.argmax()])
+    print(f"\nThe same person on Friday at 20:00, outside {catalogue.label(usual)}:")
+    _show_list(model, user, {"at": FRIDAY, "near": (catalogue.lat[usual], catalogue.lon[usual])})
+
+
+def _show_list(model: "Model", user: str, moment: dict[str, Any]) -> None:
     import polars as pl
 
     from geoie.evaluation.formats import text_table
 
-    lengths = model.world.histories.lengths
-    typical = int(lengths.argsort(kind="stable")[len(lengths) // 2])
-    user = model.world.users[typical]
-    listed = model.recommend(users=[user], k=shown)
-    print(f"\nWhere {user}, who has been to {lengths[typical]} places, should go next:")
-    print(text_table(listed.select("rank", "poi", "name", "category", "score")))
-
+    listed = model.recommend(users=[user], k=SHOWN, **moment)
+    print(text_table(listed.select("rank", "poi", "name", "score")))
     best = listed.row(0, named=True)
-    parts = model.explain(best["poi"], user=user).sort("share", descending=True)
+    parts = model.explain(best["poi"], user, **moment).filter(pl.col("share") != 0)
     visits = parts.filter(part="visit")
-    reasons = [
-        (f"visited {name}, {km:.1f} km away", share)
-        for name, km, share in visits.select("name", "distance_km", "share").head(shown).rows()
-    ]
-    if rest := visits["share"][shown:].to_list():
-        reasons.append((f"{len(rest)} other visits", sum(rest)))
-    reasons += parts.filter(pl.col("part") != "visit", pl.col("share") != 0)["part", "share"].rows()
-    print(f"\nWhy {best['name']}? Its score of {best['score']:.4f} is the sum of:")
-    print(text_table(pl.DataFrame(reasons, ["reason", "share"], orient="row")))
+    rows = visits["reason", "share"].head(3).rows()
+    if rest := visits["share"][3:].to_list():
+        rows.append((f"your {len(rest)} other places", sum(rest)))
+    rows += parts.filter(pl.col("part") != "visit")["reason", "share"].rows()
+    print(f"\nWhy {best['name']}? {model.why(best['poi'], user, **moment)}")
+    print(f"Its score of {best['score']:.4f} is the sum of:")
+    print(text_table(pl.DataFrame(rows, ["reason", "share"], orient="row")))

@@ -24,6 +24,12 @@ def evaluate(
     model: Annotated[
         list[str] | None, Option(metavar="NAME", help="Repeatable [default: ranker, popular].")
     ] = None,
+    task: Annotated[
+        str, Option(metavar="first|next", help="Predict later first visits, or each next check-in.")
+    ] = "first",
+    trails: Annotated[
+        bool, Option("--trails", help="With --task next, use the protocol of next-POI papers.")
+    ] = False,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="[MODEL.]KEY=VALUE", help="A model setting. Repeatable."),
@@ -58,12 +64,16 @@ def evaluate(
 
     inputs = [source.visits, source.pois, *(lists or []), *(tuned or [])]
     protect_inputs([export_training, *(outputs or [])], inputs)
+    if export_training and task != "first":
+        raise GeoIEError("--export-training is for the task first, which alone scores --lists.")
     if export_training:
         _export(source, protocol, export_training)
         return
     for output in outputs or []:
         formats.check_output(output)
     external = {str(path): path for path in lists or []}
+    if (task, trails) != ("first", False):
+        protocol |= {"task": task, "trails": trails}
     if repeat:
         if protocol or model or assignments or tuned or (seed, seeds) != (0, 1):
             raise GeoIEError("--repeat takes the models, seeds and split from its file. Drop them.")

@@ -12,6 +12,9 @@ def explain(
     file: ModelFile,
     poi: Annotated[str, Option(metavar="ID", help="The POI whose score to split.")],
     user: Annotated[str | None, Option(metavar="ID", help="Whose score.")] = None,
+    sentence: Annotated[
+        bool, Option("--sentence", help="Print one sentence in place of the table.")
+    ] = False,
     output: Output = None,
 ) -> None:
     """Split a POI's score into its reasons. Give the same options as for the list."""
@@ -20,5 +23,12 @@ def explain(
     from geoie.storage.exports import write_tables
 
     if user is None and not query["visited"]:
-        raise GeoIEError("Say for whom: --user ID or --visited POI.")
-    write_tables([load(file).explain(poi, user, **query)], output)
+        if not query["near"]:
+            raise GeoIEError("Say for whom: --user ID, --visited POI, or just --near LAT,LON.")
+        query["visited"] = []
+    if sentence and output:
+        raise GeoIEError("--sentence prints to standard output. Drop it, or drop -o.")
+    if sentence:
+        print(load(file).why(poi, user, **query))
+    else:
+        write_tables([load(file).explain(poi, user, **query)], output)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -13,11 +14,19 @@ from geoie.errors import GeoIEError
 def _query_keywords(
     visited: Annotated[
         list[str] | None,
-        Option(metavar="POI", help="A new person's visit, or a user's fresh one. Repeatable."),
+        Option(
+            metavar="POI[@TIME]",
+            help="A new person's visit, or a user's fresh one. Repeatable, oldest first.",
+        ),
+    ] = None,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help="When they want to go: ISO 8601, or 'now'.")
     ] = None,
     k: Annotated[int, Option("-k", help="The length of a list.")] = 10,
-    near: Annotated[str | None, Option(metavar="LAT,LON", help="Only POIs near here.")] = None,
-    within: Annotated[float | None, Option(metavar="KM", help="The radius of --near.")] = None,
+    near: Annotated[str | None, Option(metavar="LAT,LON", help="Where they are.")] = None,
+    within: Annotated[
+        float | None, Option(metavar="KM", help="Search the area this far around --near.")
+    ] = None,
     category: Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="POI", help="Repeatable.")] = None,
     include_visited: Annotated[
@@ -29,7 +38,8 @@ def _query_keywords(
 ) -> dict[str, Any]:
     """Convert the command line's options to the keywords of `Query`."""
     return {
-        "visited": visited or None,
+        "visited": [*map(_parse_visit, visited)] if visited else None,
+        "at": at,
         "k": k,
         "near": _parse_position(near),
         "within_km": within,
@@ -53,6 +63,12 @@ def takes_query(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _parse_visit(text: str) -> dict[str, str]:
+    """An id may hold an @ too, so only one that a date or "now" follows starts a time."""
+    timed = re.fullmatch(r"(.+)@(now|\d{4}-\d\d-\d\d.*)", text)
+    return {"poi": timed[1], "time": timed[2]} if timed else {"poi": text}
 
 
 def _parse_position(text: str | None) -> tuple[float, float] | None:

@@ -1,13 +1,16 @@
 """The protocols that a fitted model implements, and the scorer of models that score every POI."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import ClassVar, Protocol
 
 import numpy as np
 
+from geoie.core.explaining import Explanation
+from geoie.core.moments import Moment, each_moment, moments_of
 from geoie.core.request import Request
 from geoie.core.top_k import TopK, select_top_k
+from geoie.data.events import Events
 from geoie.data.histories import Histories
 from geoie.runtime.threads import parallel_map, single_threaded_blas, slices
 
@@ -28,19 +31,37 @@ class Scorer(Protocol):
         """Score the given POIs, ignoring the filter. The result is (people, candidates)."""
 
 
-class Explanation(NamedTuple):
-    """The parts of one score, which sum to it."""
+class MomentAnswerer(Scorer, Protocol):
+    """The scorer of requests that have a time."""
 
-    visits: np.ndarray  # the share of each entry of the person's history
-    others: dict[str, float]  # the other shares, by name
+    # Whether it also takes a position without a radius as the place where the person stands.
+    weighs_nearness: ClassVar[bool]
 
 
-@runtime_checkable
-class Explainer(Protocol):
-    """A scorer that can split a score into parts."""
+@dataclass(frozen=True)
+class ExhaustiveMomentScorer:
+    """Answers requests with a time by scoring all POIs, for one person after another."""
 
-    def explain(self, request: Request, poi: int, k: int) -> Explanation:
-        """Split the score of `poi`, as a list of length k for the request's one person has it."""
+    weighs_nearness: ClassVar[bool] = False
+    score_all: Callable[[Moment], np.ndarray]
+    events: Events
+    event_minutes: np.ndarray
+
+    def top_k(self, request: Request, k: int) -> TopK:
+        top = TopK.empty(request.histories.size, k)
+        for row, moment in enumerate(self._moments(request)):
+            scores = np.ascontiguousarray(self.score_all(moment), np.float32)[None]
+            select_top_k(
+                scores, moment.history, request.poi_filter, top.slice_rows(slice(row, row + 1))
+            )
+        return top
+
+    def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
+        rows = [self.score_all(moment)[candidates] for moment in self._moments(request)]
+        return np.array(rows, np.float32).reshape(-1, len(candidates))
+
+    def _moments(self, request: Request) -> Iterator[Moment]:
+        return each_moment(moments_of(request, self.events, self.event_minutes))
 
 
 @dataclass(frozen=True)

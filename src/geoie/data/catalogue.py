@@ -89,6 +89,11 @@ class Catalogue:
             raise UnknownIdError(f"Unknown POI {poi!r}: the model's catalogue does not hold it.")
         return self.rows[poi]
 
+    def label(self, row: int) -> str:
+        """Return what to call a POI in a sentence: its name, or else its category and id."""
+        details = {column.name: column[row] for column in self.columns}
+        return details.get("name") or f"{details.get('category') or 'place'} {details['poi']}"
+
     def take(self, rows: np.ndarray) -> "Catalogue":
         """Return the catalogue of only these rows, which must be in ascending order."""
         return Catalogue(self.full_table[rows], self.declared[rows])

@@ -4,7 +4,7 @@ A visit's local time comes from the source's UTC offset if it gave one, and othe
 zone of its POI. A time that came without any offset already is the local time.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -62,6 +62,15 @@ def _zone_offsets(zone: ZoneInfo, times: np.ndarray) -> np.ndarray:
 
 def _offset_of(time: datetime) -> int:
     return (time.utcoffset() or timedelta()) // timedelta(minutes=1)
+
+
+def as_datetime(time: int, utc_offset: int) -> datetime:
+    """Return an event's time as its source wrote it: with its offset, in UTC or without a zone."""
+    instant = _EPOCH + timedelta(microseconds=time)
+    if utc_offset == WALL_CLOCK:
+        return instant.replace(tzinfo=None)
+    known = is_offset(np.array(utc_offset))
+    return instant.astimezone(timezone(timedelta(minutes=utc_offset))) if known else instant
 
 
 def clock_of(events: Events) -> str:

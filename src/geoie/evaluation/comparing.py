@@ -1,17 +1,21 @@
 """Compare models, and lists made by other tools, on one split of the visits."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from os import PathLike
+from typing import Any, Literal
 
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.evaluation.external_lists import ListSource, read_lists
 from geoie.evaluation.manifest import Manifest, SavedResults, read_json, versions
+from geoie.evaluation.next_poi.counting import baselines
+from geoie.evaluation.next_poi.results import NextEvaluation
+from geoie.evaluation.next_poi.task import NextTask, fit_and_rank
 from geoie.evaluation.results import Evaluation
-from geoie.evaluation.runs import JobMap, check_can_fit, fit_and_recommend, run_jobs
+from geoie.evaluation.runs import JobMap, Run, check_can_fit, fit_and_recommend, run_jobs
 from geoie.evaluation.splits import DEFAULT_SHARE, Protocol, Split
 from geoie.evaluation.task import Task
 from geoie.models import DEFAULT_MODEL, create
@@ -19,6 +23,7 @@ from geoie.recommending.model import Model
 
 log = logging.getLogger("geoie")
 BASELINE = "popular"
+TRAILS_SHARE = 0.1
 Models = str | Model | Iterable[str | Model] | Mapping[str, str | Model]
 
 
@@ -26,24 +31,30 @@ def evaluate(
     visits: Visits,
     models: Models = (DEFAULT_MODEL, BASELINE),
     *,
+    task: Literal["first", "next"] = "first",
+    trails: bool = False,
     lists: Mapping[str, ListSource] | None = None,
     seeds: int | Sequence[int] = 1,
     threads: int | None = None,
     map_jobs: JobMap = map,
     split: Split = "auto",
     date: datetime | str | None = None,
-    validation_share: float = DEFAULT_SHARE,
-    test_share: float = DEFAULT_SHARE,
+    validation_share: float | None = None,
+    test_share: float | None = None,
     min_pois: int = 0,
     min_visitors: int = 0,
     split_seed: int = 0,
-) -> Evaluation:
+) -> Any:
     """Fit each model on the training and validation visits, and score it on the test visits.
 
     Args:
         visits: The result of `geoie.read`.
         models: Model names or `Model` objects, or a mapping from labels to those. Copies are
             fitted, so the objects are not changed.
+        task: "first" scores one list for each user against the new POIs that they went on to.
+            "next" scores a list for each later check-in, and adds baselines that count.
+        trails: With "next", follow the protocol of next-POI papers: split 80/10/10 by date, train
+            on the first part alone, and score the last check-in of each trail.
         lists: Maps labels to files or frames of recommendations from other tools, with the
             columns user, poi, and rank or score.
         seeds: The seeds to fit each model with, or their number, counted from 0.
@@ -54,14 +65,15 @@ def evaluate(
             after one date. "auto" takes "date" if `date` is given, and otherwise the first of
             the other three that the visits allow.
         date: The start of the test part of a date split, in UTC unless it has an offset.
-        validation_share: The share of the visits in the validation part.
-        test_share: The share of the visits in the test part.
+        validation_share: The share of the visits in the validation part. The default is 0.15.
+        test_share: The same for the test part.
         min_pois: Drop users with fewer distinct POIs than this.
         min_visitors: Drop POIs with fewer visitors than this.
         split_seed: The seed of the random split, and of the order of simultaneous visits.
 
     Returns:
-        The metrics, confidence intervals and significance tests. Print it to see the main tables.
+        An `Evaluation` or a `NextEvaluation`, with the metrics, confidence intervals and
+        significance tests. Print it to see the main tables.
 
     Example:
         >>> results = geoie.evaluate(visits, ["geoie", "ease"], seeds=2, split="date")
@@ -72,15 +84,32 @@ def evaluate(
         raise GeoIEError("There is nothing to evaluate. Name a model or give lists.")
     if shared := by_label.keys() & lists.keys():
         raise GeoIEError(f"A model and a set of lists are both called {min(shared)!r}. Rename one.")
-    task = Task.of(visits, Protocol.from_arguments(locals()))
+    if task not in ("first", "next") or (trails and task != "next") or (lists and task == "next"):
+        raise GeoIEError("The task is first, which may score lists, or next, which may use trails.")
+    usual_share = TRAILS_SHARE if trails else DEFAULT_SHARE
+    validation_share = usual_share if validation_share is None else validation_share
+    test_share = usual_share if test_share is None else test_share
+    protocol = Protocol.from_arguments(locals())
+    if task == "next":
+        cases = NextTask.of(visits, protocol, trails)
+        by_label = by_label | label_models(baselines(), threads) | by_label
+        runs = _run_all(partial(fit_and_rank, cases), by_label, seeds, map_jobs)
+        return NextEvaluation(cases, runs, Manifest.of(cases, by_label, seeds, {}))
+    targets = Task.of(visits, protocol)
     for model in by_label.values():
-        check_can_fit(model, task)
-    external = {label: read_lists(source, task, label) for label, source in lists.items()}
-    jobs = [model.clone(seed=seed) for model in by_label.values() for seed in seeds]
-    done = iter(list(run_jobs(partial(fit_and_recommend, task), jobs, map_jobs, "Evaluating")))
-    runs = {label: [next(done) for _ in seeds] for label in by_label}
+        check_can_fit(model, targets)
+    external = {label: read_lists(source, targets, label) for label, source in lists.items()}
+    runs = _run_all(partial(fit_and_recommend, targets), by_label, seeds, map_jobs)
     runs |= {label: [run] for label, run in external.items()}
-    return Evaluation(task, runs, Manifest.of(task, by_label, seeds, external))
+    return Evaluation(targets, runs, Manifest.of(targets, by_label, seeds, external))
+
+
+def _run_all(
+    work: Callable[[Model], Run], models: dict[str, Model], seeds: list[int], map_jobs: JobMap
+) -> dict[str, list[Run]]:
+    jobs = [model.clone(seed=seed) for model in models.values() for seed in seeds]
+    done = iter(list(run_jobs(work, jobs, map_jobs, "Evaluating")))
+    return {label: [next(done) for _ in seeds] for label in models}
 
 
 def repeat(
@@ -90,7 +119,7 @@ def repeat(
     lists: Mapping[str, ListSource] | None = None,
     threads: int | None = None,
     map_jobs: JobMap = map,
-) -> Evaluation:
+) -> Any:
     """Run a saved evaluation again, with the same models, settings, seeds and split.
 
     It logs a warning for each package whose version has changed since.
@@ -121,6 +150,8 @@ def repeat(
     evaluation = evaluate(
         visits,
         {label: each.create() for label, each in saved.models.items()},
+        task=saved.task,
+        trails=saved.trails,
         lists=lists,
         seeds=saved.seeds,
         threads=threads,

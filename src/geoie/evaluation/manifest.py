@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from geoie.errors import GeoIEError
+from geoie.evaluation.next_poi.task import NextTask
 from geoie.evaluation.runs import Run
 from geoie.evaluation.splits import Protocol
 from geoie.evaluation.task import Task
@@ -45,11 +46,13 @@ class Manifest(BaseModel):
     models: dict[str, ModelSpec]
     lists: dict[str, str]  # a hash of each set of lists from another tool
     versions: dict[str, str]
+    task: Literal["first", "next"] = "first"
+    trails: bool = False
 
     @classmethod
     def of(
         cls,
-        task: Task,
+        task: Task | NextTask,
         models: Mapping[str, Model],
         seeds: Sequence[int],
         lists: Mapping[str, Run],
@@ -64,6 +67,8 @@ class Manifest(BaseModel):
                 for label, run in lists.items()
             },
             versions=versions(),
+            task="next" if isinstance(task, NextTask) else "first",
+            trails=isinstance(task, NextTask) and task.trails,
         )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from geoie.evaluation.metrics import CUTOFFS, MAIN_CUTOFF, MAIN_METRIC, METRICS,
 from geoie.evaluation.runs import Run
 from geoie.evaluation.significance import LEVEL, margin, paired_tests
 from geoie.evaluation.task import Task
-from geoie.storage.exports import write_tables
 
 _SLICE_TITLES = {"history": "history length", "distance": "distance from the usual area"}
 
@@ -46,7 +44,8 @@ class Evaluation:
         parts = [self.task.describe(), "Means with 95% intervals\n" + text_table(self.summary())]
         if len(self.runs) > 1:
             title = f"Paired t-tests of {MAIN_METRIC} at {LEVEL:.0%}, Holm-corrected over all pairs"
-            parts.append(f"{title}\n{text_table(self._tests_of_best())}")
+            of_best = self.tests().filter(model=self.table["model"][0])
+            parts.append(f"{title}\n{text_table(formats.readable_tests(of_best))}")
         for name in ("precision", "recall", "ndcg"):
             columns = [pl.col(f"{name}@{k}").alias(f"@{k}") for k in CUTOFFS]
             parts.append(text_table(self.table.select(pl.col("model").alias(name), *columns)))
@@ -158,18 +157,4 @@ class Evaluation:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything as .json, `table` as .csv, or the summary as .tex, by the suffix."""
-        target, suffix = formats.check_output(path), Path(path).suffix.lower()
-        if suffix == ".csv":
-            write_tables([self.table], target)
-        elif suffix == ".tex":
-            comment = f"data sha256 {self.task.digest}, {self.task.protocol.split} split"
-            formats.write_text(target, formats.as_latex(self.summary(), comment))
-        else:
-            formats.write_text(target, formats.as_json(self.to_dict()))
-
-    def _tests_of_best(self) -> pl.DataFrame:
-        tests = self.tests().filter(model=self.table["model"][0])
-        return tests.select("model", "against", "difference").with_columns(
-            p=pl.Series([f"{p:.2g}" for p in tests["p_holm"]]),
-            significant=pl.Series(["yes" if each else "no" for each in tests["significant"]]),
-        )
+        formats.save(path, self.to_dict(), self.table, self.summary())

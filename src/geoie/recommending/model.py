@@ -14,10 +14,12 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import polars as pl
 
+from geoie.core.moments import Moment
 from geoie.core.query import Id, IdList, Query, VisitList, parse_ids
-from geoie.core.scorer import ExhaustiveScorer, Scorer
+from geoie.core.scorer import ExhaustiveMomentScorer, ExhaustiveScorer, MomentAnswerer, Scorer
 from geoie.core.settings import Settings
 from geoie.data.histories import Histories
+from geoie.data.local_time import local_minutes
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending import saving
@@ -88,13 +90,20 @@ class Model:
         """Return a matrix of people by all POIs, higher being better. No history is empty."""
         raise NotImplementedError
 
+    def score_moment(self, moment: Moment) -> np.ndarray:
+        """Return one person's score for every POI at a time. Write this to make use of `at`."""
+        raise NotImplementedError
+
     def make_scorer(self) -> Scorer:
         """Return the object that answers requests. Override it to avoid scoring every POI."""
         return ExhaustiveScorer(self.score, self.world.visitors, self.full_world.private)
 
-    def make_moment_scorer(self) -> Scorer | None:
+    def make_moment_scorer(self) -> MomentAnswerer | None:
         """Return the scorer of requests with a time or a standing position, if there is one."""
-        return None
+        if type(self).score_moment is Model.score_moment:
+            return None
+        events, catalogue = self.full_world.events, self.full_world.catalogue
+        return ExhaustiveMomentScorer(self.score_moment, events, local_minutes(events, catalogue))
 
     def updated_arrays(self, change: Change) -> Arrays:
         """Return the arrays for `change.world`, whose users and POIs have new row numbers.
@@ -234,7 +243,7 @@ class Model:
             **query: Any other arguments that were given to `recommend`.
 
         Returns:
-            A table with a `part` and its `share` in each row: every past visit, then the rest.
+            A table with a `part`, its `share` and its `reason` in words in each row.
 
         Example:
             >>> best = ranker.recommend("u001").row(0, named=True)
@@ -242,9 +251,18 @@ class Model:
             >>> abs(shares.sum() - best["score"]) < 1e-4
             True
         """
-        if user is not None:
-            query["users"] = [user]
-        return self.recommender.explain(Query.parse(visited=visited, near=near, **query), str(poi))
+        query |= {"visited": visited, "near": near}
+        return self.recommender.explain(_query_of_one(user, query), str(poi)).table
+
+    def why(self, poi: Id, user: Id | None = None, **query: Any) -> str:
+        """Give the strongest reasons of `explain` as one sentence, addressed to the person.
+
+        It takes the arguments of `explain`.
+
+        Example:
+            >>> sentence = ranker.why("p0007", user="u001", at="2025-01-03T20:00")
+        """
+        return self.recommender.explain(_query_of_one(user, query), str(poi)).sentence
 
     def update(
         self,
@@ -420,6 +438,10 @@ class Model:
             self.name, world, arrays, facts, *scorers, self.serves_new_users
         )
         self.__dict__ = fresh.__dict__  # this also drops a subclass's cached properties
+
+
+def _query_of_one(user: Id | None, keywords: dict[str, Any]) -> Query:
+    return Query.parse(**keywords | ({} if user is None else {"users": [user]}))
 
 
 def _table(lists: Lists) -> pl.DataFrame:

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from geoie.core.explaining import Explainer
 from geoie.core.query import Query
 from geoie.core.request import REACH_KM, Request
-from geoie.core.scorer import Explainer, PopularityScorer, Scorer
+from geoie.core.scorer import MomentAnswerer, PopularityScorer, Scorer
 from geoie.core.top_k import NO_POI, TopK
 from geoie.errors import GeoIEError
+from geoie.recommending.explanations import Explained, explained
 from geoie.recommending.paths import POPULAR, TRAVELLER, paths_of
 from geoie.recommending.requests import build_request
-from geoie.recommending.results import Lists, explanation_table
+from geoie.recommending.results import Lists
 from geoie.recommending.world import World
 from geoie.runtime.threads import slices, thread_limit
 from geoie.storage.arrays import Arrays
@@ -32,8 +33,15 @@ class Recommender:
     arrays: Arrays
     facts: dict[str, Any]
     scorer: Scorer
-    moment_scorer: Scorer | None  # for requests with a time, or with a position and no radius
+    moment_scorer: (
+        MomentAnswerer | None
+    )  # for requests with a time, or with a position and no radius
     serves_new_users: bool
+
+    @property
+    def uses_time(self) -> bool:
+        """Whether a query's `at` changes the scores."""
+        return self.moment_scorer is not None and len(self.world.events.times) > 0
 
     def answer(self, query: Query, threads: int | None, rows: slice | None = None) -> Lists:
         """Return the lists of all people in the query, or of only some `rows` of them."""
@@ -62,19 +70,18 @@ class Recommender:
         for rows in slices(people, size) or [slice(0, 0)]:
             yield self.answer(query, threads, rows)
 
-    def explain(self, query: Query, poi: str) -> pl.DataFrame:
+    def explain(self, query: Query, poi: str) -> Explained:
         """Split the score that `poi` has for the one person in the query."""
-        if not isinstance(self.scorer, Explainer):
-            raise GeoIEError(
-                f"The model {self.name} serves lists only. For reasons, train ranker or geoie."
-            )
         if len(query.users or ()) != 1 and query.visited is None:
             raise GeoIEError("Say for whom: give one user, or visited POIs.")
         request, row = self._request(query), self.world.catalogue.row(poi)
         scorer, request = self._route(request, paths_of(request)[0])
-        assert isinstance(scorer, Explainer)
+        if not (isinstance(self.scorer, Explainer) and isinstance(scorer, Explainer)):
+            raise GeoIEError(
+                f"The model {self.name} serves lists only. For reasons, train ranker or geoie."
+            )
         explanation = scorer.explain(request, row, min(query.k, len(self.world.catalogue)))
-        return explanation_table(self.world.catalogue, request.histories.pois, row, explanation)
+        return explained(self.world, request.histories.pois, row, explanation)
 
     def _request(self, query: Query, rows: slice | None = None) -> Request:
         if query.visited and not self.serves_new_users:
@@ -91,7 +98,8 @@ class Recommender:
                 f"This {self.name} model cannot use `at`. Train the default model, ranker, with "
                 "this release."
             )
-        return build_request(self.world, query, self.moment_scorer is not None, rows)
+        weighs_nearness = self.moment_scorer is not None and self.moment_scorer.weighs_nearness
+        return build_request(self.world, query, weighs_nearness, rows)
 
     def _top_k(self, request: Request, paths: np.ndarray, k: int) -> TopK:
         """Retrieve and score, with one call of a scorer for the people on each path."""

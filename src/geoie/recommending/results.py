@@ -1,13 +1,11 @@
-"""The last step of answering: turning lists and explanations into tables."""
+"""The last step of answering: turning lists into tables."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from geoie.core.scorer import Explanation
 from geoie.core.top_k import NO_POI, TopK
-from geoie.data.catalogue import Catalogue
 from geoie.geo.sphere import distance_km
 from geoie.recommending.paths import NEW_POI, PATHS
 from geoie.recommending.world import World
@@ -58,23 +56,3 @@ def _flatten(
                 flat_paths[count] = paths[person] if visitors[poi] > 0 else NEW_POI
                 count += 1
     return people[:count], ranks[:count], flat_pois[:count], flat_scores[:count], flat_paths[:count]
-
-
-def explanation_table(
-    catalogue: Catalogue, visited: np.ndarray, poi: int, explanation: Explanation
-) -> pl.DataFrame:
-    """Return the table of `Model.explain`: the visits, largest share first, then other parts."""
-    # This is built from Series alone, which need no thread pool and so work in a forked process.
-    order, others = np.argsort(-explanation.visits, kind="stable"), explanation.others
-    rows = pl.Series([*visited[order].tolist(), *[None] * len(others)], dtype=pl.UInt32)
-    ids, *details = [column[rows] for column in catalogue.columns]
-    km = distance_km(catalogue.points[visited[order]], catalogue.points[poi])
-    return pl.DataFrame(
-        [
-            pl.Series("part", ["visit"] * len(visited) + list(others)),
-            ids,
-            pl.Series("distance_km", km.tolist() + [None] * len(others), pl.Float64),
-            pl.Series("share", np.append(explanation.visits[order], list(others.values()))),
-            *details,
-        ]
-    )

@@ -134,6 +134,10 @@ class World:
         return self.histories.visitors(len(self.catalogue)).astype(np.float32)
 
     @cached_property
+    def median_visitors(self) -> float:
+        return float(np.median(self.visitors))
+
+    @cached_property
     def latest_time(self) -> int:
         """The end of the log. Undated visits in a query are given this time."""
         return self.histories.end_time()

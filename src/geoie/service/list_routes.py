@@ -4,11 +4,11 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-import polars as pl
 from fastapi import FastAPI, Request, Response
 
 from geoie.core.query import Query
 from geoie.errors import GeoIEError
+from geoie.recommending.results import Lists
 from geoie.service import schemas
 from geoie.service.admission import Workload
 from geoie.service.errors import status_of
@@ -29,8 +29,8 @@ _FEATURES_AT_ONCE = 500
 def add(app: FastAPI, provider: ModelProvider, workload: Workload) -> None:
     batcher, scheduler = MicroBatcher(_answer_batch), Scheduler(workload)
 
-    def lists(request: RecommendRequest) -> pl.DataFrame:
-        return provider.current.model.answer(request.query()).table()
+    def lists(request: RecommendRequest) -> Lists:
+        return provider.current.model.answer(request.query())
 
     @app.post("/recommend", response_model=schemas.Recommendations, tags=["lists"])
     async def recommend(request: RecommendRequest, client: Request) -> Response:
@@ -39,9 +39,7 @@ def add(app: FastAPI, provider: ModelProvider, workload: Workload) -> None:
         plain = request.model_fields_set <= _BATCHED_FIELDS and request.k <= _BATCHED_MAX_K
         if plain and request.user in served.model.world.user_rows:
             return await batcher.submit((served, request.user, request.k))
-        return await scheduler.run(
-            lambda: Json(b'{"items":%b}' % json_rows(lists(request))), [request], client
-        )
+        return await scheduler.run(lambda: _response(lists(request)), [request], client)
 
     @app.post("/recommend/batch", response_model=schemas.Results, tags=["lists"])
     async def recommend_batch(batch: Batch, client: Request) -> Response:
@@ -66,7 +64,7 @@ def add(app: FastAPI, provider: ModelProvider, workload: Workload) -> None:
         """The same lists as a GeoJSON FeatureCollection of points."""
 
         def answer() -> Response:
-            pieces = map(geojson_features, lists(request).iter_slices(_FEATURES_AT_ONCE))
+            pieces = map(geojson_features, lists(request).table().iter_slices(_FEATURES_AT_ONCE))
             return GeoJson(b'{"type":"FeatureCollection","features":%b}' % json_array(pieces))
 
         return await scheduler.run(answer, [request], client)
@@ -76,10 +74,18 @@ def add(app: FastAPI, provider: ModelProvider, workload: Workload) -> None:
         """A POI's score, split into shares. Send the body of the list's request, plus `poi`."""
 
         def answer() -> Response:
-            parts = provider.current.model.recommender.explain(request.query(), request.poi)
-            return Json({"score": parts["share"].sum(), "items": parts.to_dicts()})
+            recommender = provider.current.model.recommender
+            parts, sentence = recommender.explain(request.query(), request.poi)
+            score = parts["share"].sum()
+            return Json({"score": score, "sentence": sentence, "items": parts.to_dicts()})
 
         return await scheduler.run(answer, [request], client)
+
+
+def _response(lists: Lists) -> Response:
+    if lists.note:
+        return Json({"items": [], "note": lists.note})
+    return Json(b'{"items":%b}' % json_rows(lists.table()))
 
 
 def _answer_batch(requests: list[tuple[ServedModel, str, int]]) -> list[Response]:
@@ -103,6 +109,7 @@ def _encoded_lists(served: ServedModel, requests: list[tuple[str, int]]) -> list
 
 def _result(served: ServedModel, request: RecommendRequest) -> dict[str, Any]:
     try:
-        return {"items": served.rows(request.query())}
+        lists = served.model.answer(request.query())
     except GeoIEError as error:
         return {"status": status_of(error), "detail": str(error)}
+    return {"items": lists.table().to_dicts()} | ({"note": lists.note} if lists.note else {})

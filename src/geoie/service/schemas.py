@@ -170,7 +170,8 @@ class Features(BaseModel):
 
 
 class Share(BaseModel):
-    part: str = Field(description="visit, taste, popularity or ranker")
+    part: str = Field(description="Such as visit, popularity, distance or time")
+    reason: str = Field(description="The same in words")
     share: float = Field(description="May be negative")
     poi: str | None = Field(description="For a visit, whose other POI fields follow")
     distance_km: float | None
@@ -178,6 +179,7 @@ class Share(BaseModel):
 
 class Explanation(BaseModel):
     score: float = Field(description="The sum of the shares")
+    sentence: str = Field(description="The strongest reasons, addressed to the person")
     items: list[Share]
 
 
@@ -239,5 +241,6 @@ class About(BaseModel):
     pois: int
     categories: list[str]
     serves_new_users: bool
+    uses_time: bool = Field(description="Whether `at` changes this model's lists")
     explains: bool = Field(description="Whether /explain and /influence work with this model")
     decay: Decay | None

@@ -13,8 +13,6 @@ from geoie.models.geoie import InfluenceModel
 from geoie.recommending.model import Model
 from geoie.service.search import PoiSearch
 
-Row = dict[str, Any]
-
 
 class ServedModel:
     def __init__(self, model: Model, version: str) -> None:
@@ -29,10 +27,6 @@ class ServedModel:
         served = cls(load(path, threads, mapped=True), version)
         served._warm_up()
         return served
-
-    def rows(self, query: Query) -> list[Row]:
-        """Return the rows of `Model.recommend`."""
-        return self.model.answer(query).table().to_dicts()
 
     def _warm_up(self) -> None:
         """Run each kind of query once, so that no request waits for a kernel or an index."""
@@ -50,13 +44,15 @@ class ServedModel:
         filters: list[dict[str, Any]] = [
             {},
             {"near": (lat, lon), "exclude": [poi], "category": catalogue.category_names[:1]},
-            {"near": antipode},
+            {"near": antipode, "within_km": 25},
         ]
+        if self.model.recommender.uses_time:
+            filters += [{"at": "now", "include_visited": True}, {"at": "now", "near": (lat, lon)}]
         for person in people:
             for options in filters:
-                self.rows(Query(**person, **options))
+                self.model.answer(Query(**person, **options)).table()
         if isinstance(self.model, InfluenceModel):
             self.model.explain(other, user=user)
-            self.model.explain(other, visited=[poi])
+            self.model.explain(other, visited=[poi], near=(lat, lon))
             self.model.flows(poi)
         self.search.details(poi)

@@ -34,6 +34,7 @@ def add(app: FastAPI, provider: ModelProvider, metrics: Metrics) -> None:
             pois=len(model.world.catalogue),
             categories=model.world.catalogue.category_names,
             serves_new_users=model.serves_new_users,
+            uses_time=model.recommender.uses_time,
             explains=decay is not None,
             decay=decay,
         )

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from geoie.core.explaining import Explanation
 from geoie.core.request import TRAVEL_KM, Request
-from geoie.core.scorer import Explanation
 from geoie.core.top_k import TopK
 from geoie.data.histories import NOBODY
 from geoie.geo.decay import Decay

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoie.core.filters import PoiFilter
+from geoie.core.moments import MAX_CHECK_INS, NO_MINUTE, CheckIns, Moments
 from geoie.core.request import REACH_KM
 from geoie.core.top_k import NO_POI
 from geoie.data.events import Events
@@ -18,7 +19,6 @@ from geoie.data.local_time import HOUR
 from geoie.geo.sphere import distance_km
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.kernels import TILE
-from geoie.models.moments.batch import MAX_CHECK_INS, NO_MINUTE, CheckIns, Moments
 from geoie.models.moments.feature_names import FEATURES
 from geoie.models.moments.generator import MomentGenerator
 from geoie.models.moments.moves import Trails
@@ -36,7 +36,10 @@ POSITION_NOISE_KM = (0.005, 0.015, 0.04)
 WITHOUT_TIME, AS_NEWCOMER = 0.12, 0.05
 # These thin out the cases that teach less: a heavy user's, those after a long gap, and returns.
 MAX_PER_USER, LONG_GAP_CHANCE, RETURN_POWER, STANDING_RETURN = 400, 0.25, 0.3, 0.4
-# Without times, a move comes from one of the person's POIs this close in the spatial tree's order.
+# A log may have few quick moves, as when it has dates alone. Positions are then simulated, up to
+# the first of these shares of the cases. Any log gets the second share.
+LEAST_STANDING, LEAST_SIMULATED = 0.2, 0.03
+# A simulated position is at one of the person's POIs this close to the target in their trail.
 BESIDE, BESIDE_POWER = 8, 1.3
 # A negative's chance to stay in a training list falls with its rank in its section.
 KEEP_CHANCES = np.concatenate(
@@ -75,19 +78,24 @@ def timed_cases(
     previous, has_previous = known[chosen] - 1, known[chosen] > events.starts[rows[chosen]]
     hours = np.where(has_previous, (events.times[chosen] - events.times[previous]) / HOUR, np.inf)
 
-    # The first row of chances is for the check-in as it was, and the second for standing.
+    # The rows of chances are for the check-in as it was, for standing, and for simulated standing.
     can_stand = (hours <= STANDING_HOURS) & (events.pois[previous] != events.pois[chosen])
-    chances = np.array([np.where(hours <= 24, 1, LONG_GAP_CHANCE), can_stand])
+    chances = np.array([np.where(hours <= 24, 1, LONG_GAP_CHANCE), can_stand, has_previous])
     chances *= np.minimum(MAX_PER_USER / np.bincount(rows[chosen])[rows[chosen]], 1)
     is_newcomer, visits = rng.random(len(chosen)) < AS_NEWCOMER, _earlier_visits(events)[chosen]
-    chances *= _chance_by_visits(visits * ~is_newcomer, np.array([[False], [True]]))
+    chances *= _chance_by_visits(visits * ~is_newcomer, np.array([[False], [True], [True]]))
+    total = chances[:2].sum()
+    simulated = max(LEAST_STANDING * total - chances[1].sum(), LEAST_SIMULATED * total)
+    chances[2] *= simulated / (chances[2].sum() + 1e-9)
     chances *= limit / max(chances.sum(), limit)
-    picks, standing = np.nonzero((rng.random(chances.shape) < chances).T)
-    chosen, standing = chosen[picks], standing.astype(bool)
-
-    ends = known[chosen] - standing
+    picks, kinds = np.nonzero((rng.random(chances.shape) < chances).T)
+    chosen, ends = chosen[picks], known[chosen[picks]] - (kinds == 1)
     kept = np.where(is_newcomer[picks], rng.integers(4, size=len(chosen)), len(rows))
-    standing_at = np.where(standing, events.pois[previous[picks]], NO_POI)
+    standing_at = np.where(kinds == 1, events.pois[previous[picks]], NO_POI)
+    some = np.flatnonzero(kinds == 2)
+    others = np.maximum(ends[some, None] - 1 - np.arange(2 * BESIDE), 0)
+    standing_at[some] = _draw_nearby(world, rows, events.pois, chosen[some], others, rng)
+    standing = standing_at != NO_POI
     without_time = standing & (rng.random(len(chosen)) < WITHOUT_TIME)
     return Cases(
         rows[chosen],
@@ -127,12 +135,8 @@ def untimed_cases(
     chosen = np.flatnonzero(held_out.find(trails.users, trails.pois) >= 0)
     chosen = np.sort(rng.permutation(chosen)[:limit])
     others = np.clip(chosen[:, None] + np.arange(-BESIDE, BESIDE + 1), 0, len(trails.pois) - 1)
-    km = distance_km(points[trails.pois[chosen, None]], points[trails.pois[others]])
-    km[(others == chosen[:, None]) | (trails.users[others] != trails.users[chosen, None])] = np.inf
-    # Gumbel noise draws one of them, with odds that fall as a power of the distance.
-    pick = (rng.gumbel(size=km.shape) - BESIDE_POWER * np.log(km + 0.02)).argmax(axis=1)
-    usable = np.flatnonzero(km.min(axis=1) <= REACH_KM)
-    chosen, standing_at = chosen[usable], trails.pois[others[usable, pick[usable]]]
+    standing_at = _draw_nearby(world, trails.users, trails.pois, chosen, others, rng)
+    chosen, standing_at = chosen[standing_at != NO_POI], standing_at[standing_at != NO_POI]
     # The user -1 has no visits, and stands for an anonymous person.
     users = np.where(rng.random(len(chosen)) < AS_NEWCOMER, -1, trails.users[chosen])
     zeros, no_minutes = np.zeros(len(chosen), np.int64), np.full(len(chosen), NO_MINUTE, np.int16)
@@ -140,6 +144,24 @@ def untimed_cases(
     return Cases(
         users, trails.pois[chosen], zeros, zeros, zeros, no_minutes, positions, standing_at
     )
+
+
+def _draw_nearby(
+    world: World,
+    users: np.ndarray,
+    pois: np.ndarray,
+    chosen: np.ndarray,
+    others: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """For each chosen visit, draw another POI of its user from its row of `others`, or NO_POI."""
+    points = world.catalogue.points
+    km = distance_km(points[pois[chosen, None]], points[pois[others]])
+    km[(pois[others] == pois[chosen, None]) | (users[others] != users[chosen, None])] = np.inf
+    # Gumbel noise draws one of them, with odds that fall as a power of the distance.
+    pick = (rng.gumbel(size=km.shape) - BESIDE_POWER * np.log(km + 0.02)).argmax(axis=1)
+    rows = np.arange(len(chosen))
+    return np.where(km[rows, pick] <= REACH_KM, pois[others[rows, pick]], NO_POI)
 
 
 def _noisy_positions(points: np.ndarray, pois: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -134,6 +134,7 @@ GROUPS = {
 
 DEFINITIONS = CONTEXT | {name: each for group in GROUPS.values() for name, each in group.items()}
 FEATURES = tuple(DEFINITIONS)
+GROUP_COLUMNS = {reason: [*map(FEATURES.index, group)] for reason, group in GROUPS.items()}
 # A row of features is padded to whole SIMD vectors. Kernels view it as a record with named fields.
 ROW_WIDTH = -(-len(FEATURES) // 16) * 16
 FEATURE_ROW = np.dtype(

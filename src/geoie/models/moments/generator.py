@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from geoie.core.filters import PoiFilter
+from geoie.core.moments import Moments
 from geoie.core.top_k import TopK
 from geoie.models.geoie.fitted import FittedGeoIE
-from geoie.models.moments.batch import Moments
 from geoie.models.moments.feature_names import FEATURE_ROW, ROW_WIDTH
 from geoie.models.moments.features import Scratch, compute_features
 from geoie.models.moments.index import VISITORS, MomentIndex

@@ -1,14 +1,18 @@
 """Answering requests that have a time, or a position where the person stands."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from geoie.core.explaining import Explanation, shapley_values
+from geoie.core.moments import Moments, moments_of
 from geoie.core.request import Request
 from geoie.core.top_k import NO_POI, TopK, continue_lists, top_k_of_candidates
-from geoie.models.moments.batch import Moments, moments_of
+from geoie.models.moments.feature_names import FEATURE_ROW, GROUP_COLUMNS
 from geoie.models.moments.fitted import FittedMoments
 from geoie.models.moments.generator import MomentGenerator
+from geoie.models.moments.reasons import reasons_of
 from geoie.models.moments.retrieval import FROM_GEOIE, FROM_HABITS
 from geoie.models.moments.sources import Sources
 from geoie.recommending.world import World
@@ -19,6 +23,7 @@ PEOPLE_AT_ONCE = 64
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MomentScorer:
+    weighs_nearness: ClassVar[bool] = True
     world: World  # the full world, from which a person's own check-ins are read
     fitted: FittedMoments
     generator: MomentGenerator
@@ -38,6 +43,21 @@ class MomentScorer:
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
         pois = np.tile(candidates.astype(np.int32), (request.histories.size, 1))
         return self._scores(*self._moments(request), pois)
+
+    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+        """Compare the POI with the rest of the shortlist, whose mean score is the last part."""
+        (moments, sources), network = self._moments(request), self.fitted.network
+        shortlist = self.generator.shortlists(moments, sources, request.poi_filter)
+        rows = self._features(moments, sources, np.insert(shortlist, 0, poi, axis=1))
+        shares = shapley_values(network.predict, rows[0], rows[1:], GROUP_COLUMNS)
+        catalogue, features = self.world.catalogue, rows[0].view(FEATURE_ROW)[0]
+        reasons = reasons_of(catalogue, self.fitted.counts, moments, sources, poi, features, shares)
+        shares = {name: shares[name] for name in shares if name in (*reasons, "popularity")}
+        score = network.predict(rows[:1])[0]
+        if poi not in shortlist and poi in (top := self.top_k(request, k)).pois:
+            score = top.scores[top.pois == poi][0]  # it is listed after the shortlist
+        rest = float(score - sum(shares.values()))
+        return Explanation(np.zeros(0), shares | {"ranker": rest}, reasons)
 
     def _moments(self, request: Request) -> tuple[Moments, Sources]:
         moments = moments_of(request, self.world.events, self.fitted.event_minutes)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from geoie.core.filters import chord_between, sorted_contains
+from geoie.core.moments import Moments
 from geoie.core.top_k import NO_POI, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import NOBODY, Histories
 from geoie.data.local_time import DAY, HOUR
 from geoie.geo.tree import SpatialTree
-from geoie.models.moments.batch import Moments
 from geoie.runtime.compiling import inline, kernel, subroutine
 
 # The sources are the POIs at the origin, then earlier check-ins, and then the heaviest anchors.

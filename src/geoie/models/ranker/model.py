@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from geoie.core.scorer import Scorer
+from geoie.core.scorer import MomentAnswerer, Scorer
 from geoie.models.geoie import InfluenceModel
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.scorer import GeoIEScorer
@@ -59,9 +59,10 @@ class Ranker(InfluenceModel):
         moments = self.moments and self.moments.updated(change, geoie.tree)
         return _to_arrays(change.world.public, geoie, self.forest, moments)
 
-    def make_moment_scorer(self) -> Scorer | None:
-        if self.moments is None or self.overrides_score:
-            return None
+    def make_moment_scorer(self) -> MomentAnswerer | None:
+        own = super().make_moment_scorer()
+        if own is not None or self.moments is None or self.overrides_score:
+            return own
         points = self.world.catalogue.points
         generator = MomentGenerator(self.moments.geoie, self.geoie, self.moments.counts, points)
         return MomentScorer(self.full_world, self.moments, generator)

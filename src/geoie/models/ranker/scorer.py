@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geoie.core.explaining import Explanation
 from geoie.core.request import Request
-from geoie.core.scorer import Explanation
-from geoie.core.top_k import TopK, continue_lists, top_k_of_candidates
+from geoie.core.top_k import NO_POI, TopK, continue_lists, top_k_of_candidates
 from geoie.models.ranker.candidates import FROM_GEOIE, PEOPLE_AT_ONCE, CandidateGenerator
 from geoie.models.ranker.feature_names import GEOIE_SCORE
 from geoie.models.ranker.forest import Forest
+from geoie.models.ranker.reasons import split_correction
 from geoie.models.ranker.settings import GEOIE_SHARE
 from geoie.runtime.threads import parallel_map, slices
 
@@ -46,12 +47,22 @@ class RankerScorer:
         return final_scores(self.forest, self.generator.features_of(request, candidates))
 
     def explain(self, request: Request, poi: int, k: int) -> Explanation:
-        visits, others = self.generator.geoie_scorer.explain(request, poi, k)
-        score = self.score(request, np.array([poi]))[0, 0]
+        generator = self.generator
+        visits, others, _ = generator.geoie_scorer.explain(request, poi, k)
+        if not self._trees_apply(request):
+            return Explanation(visits, others | {"ranker": 0.0})
+        row = generator.features_of(request, np.array([poi]))[0, 0]
+        pois, features = generator.shortlist(
+            request, generator.geoie_scorer.top_k(request, FROM_GEOIE)
+        )
+        has_category = bool(generator.world.catalogue.category_codes[poi])
+        split = split_correction(self.forest, row, features[pois != NO_POI], has_category)
+        others |= {name: others.get(name, 0) + share for name, share in split.others.items()}
+        score = final_scores(self.forest, row)
         if k > FROM_GEOIE and poi in (top := self.top_k(request, k)).pois:
             score = top.scores[top.pois == poi][0]  # it may be listed after the shortlist
-        correction = float(score - visits.sum() - sum(others.values()))
-        return Explanation(visits, others | {"ranker": correction})
+        rest = float(score - visits.sum() - sum(others.values()))
+        return Explanation(visits, others | {"ranker": rest}, split.reasons)
 
     def _trees_apply(self, request: Request) -> bool:
         return self.knows_travellers or not request.travelling

@@ -1,5 +1,6 @@
 """The moments of some people, in the form that kernels take, in training and in serving alike."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,22 @@ class Moments(NamedTuple):
     times: np.ndarray
     minutes: np.ndarray  # the local `minute_of_week`, or NO_MINUTE if the time is not known
     positions: np.ndarray  # (moments, 3), with NaN if the position is not known
+
+
+class Moment(NamedTuple):
+    """One person's moment, as `Model.score_moment` gets it."""
+
+    history: Histories  # one row, with all their POIs
+    check_ins: CheckIns  # their latest timed visits up to `time`, oldest first; there may be none
+    time: int  # microseconds since 1970, on the scale of the log's times
+    minute: int  # the local time, in minutes since Monday 00:00
+
+
+def each_moment(moments: Moments) -> Iterator[Moment]:
+    for row, (begin, end) in enumerate(zip(moments.begins, moments.ends, strict=True)):
+        history = moments.histories.slice_rows(slice(row, row + 1))
+        check_ins = CheckIns(*[column[begin:end] for column in moments.check_ins])
+        yield Moment(history, check_ins, int(moments.times[row]), int(moments.minutes[row]))
 
 
 def moments_of(request: Request, events: Events, event_minutes: np.ndarray) -> Moments:
