@@ -43,3 +43,16 @@ def test_a_refusal_in_a_worker_is_one_line(cli, address, parts, tmp_path):
     done = cli("train", parts, "--strict", "--ray", address, "-o", tmp_path / "m", ok=False)
     assert done.stderr.splitlines()[-1].endswith("Fix the row, or drop --strict to skip it.")
     assert len(done.stderr.splitlines()) <= 2
+
+
+def test_attributes_and_categories_survive(workers, city, tmp_path):
+    point = pl.format("POINT ({} {})", "lon", "lat")
+    rows = city.to_frame().with_columns(geom=point, category="Town > " + pl.col("category"))
+    for number, piece in enumerate(rows.drop("lat", "lon").iter_slices(9000)):
+        piece.write_parquet(tmp_path / f"{number}.parquet")
+    some = city.catalogue.table.head(50).with_columns(price=pl.row_index() % 4, is_open=False)
+    for known in (None, geoie.read_pois(some)):
+        world = read_world(workers, tmp_path, ReadOptions(), known)
+        expected = geoie.read(tmp_path, known).catalogue.full_table
+        assert "categories" in expected
+        assert_frame_equal(world.catalogue.full_table, expected, check_column_order=False)

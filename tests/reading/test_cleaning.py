@@ -42,13 +42,13 @@ def test_a_bad_row_is_skipped_or_refused(write, caplog, line, reason, value):
     assert (len(visits), len(visits.users), len(visits.catalogue)) == (7, 7, 7)
     assert skipped(visits) == {reason: (1, [(10, value)])}
     assert f"Skipped 1 row: {reason} (visits.csv:10" in caplog.text
-    with pytest.raises(geoie.GeoIEError, match=r"visits\.csv:10.*--strict"):
+    with pytest.raises(geoie.GeoIEError, match=r"visits\.csv:10.*strict=True"):
         geoie.read(path, strict=True)
 
 
 def test_swapped_coordinates(write):
     path = write("user,poi,lat,lon\nu,p,139.69,35.68\nu,q,139.7,35.7\n")
-    with pytest.raises(geoie.GeoIEError, match=r"(?s)swapped.*--column lat=lon --column lon=lat"):
+    with pytest.raises(geoie.GeoIEError, match=r"(?s)swapped.*{'lat': 'lon', 'lon': 'lat'}"):
         geoie.read(path)
     visits = geoie.read(path, columns={"lat": "lon", "lon": "lat"})
     assert rows_of(visits, "lat", "lon")[0] == (35.68, 139.69)
@@ -56,7 +56,7 @@ def test_swapped_coordinates(write):
 
 
 def test_mostly_unusable_rows_are_refused(write):
-    with pytest.raises(geoie.GeoIEError, match=r"(?s)8 of 15 .*invalid time.*:9 'noon'.*time="):
+    with pytest.raises(geoie.GeoIEError, match=r"(?s)8 of 15 .*invalid time.*:9 'noon'.*'time'"):
         geoie.read(write(HEAD + GOOD + "u,p,1,2,noon\n" * 8))
 
 
@@ -80,7 +80,8 @@ ROW = st.tuples(
 @given(st.lists(ROW, min_size=1, max_size=25), st.randoms())
 def test_conflicts_go_to_the_majority_in_any_row_order(rows, random):
     def read():
-        return geoie.read(pl.DataFrame(rows, ["user", "poi", "lat", "lon", "name"], orient="row"))
+        header = ["user", "poi", "lat", "lon", "poi_name"]
+        return geoie.read(pl.DataFrame(rows, header, orient="row"))
 
     visits, conflicts = read(), 0
     for place in visits.catalogue.table.to_dicts():
@@ -123,7 +124,9 @@ def test_competing_columns_are_chosen_only_if_they_agree(write):
     head = "user,poi,lat,lon,timestamp,Local_Time\n"
     assert len(geoie.read(write(head + "u,p,1,2,1333476548,2012-04-03 18:09:08\n"))) == 1
     path = write(head + "u,p,1,2,1333476548,2012-04-03 11:09:08\n")
-    with pytest.raises(geoie.GeoIEError, match=r"(?s)timestamp, Local_Time could.*--column time="):
+    with pytest.raises(
+        geoie.GeoIEError, match=r"(?s)timestamp, Local_Time could.*'time': 'timestamp'"
+    ):
         geoie.read(path)
     assert rows_of(geoie.read(path, columns={"time": "Local_Time"}), "time")[0][0].hour == 11
 
@@ -144,7 +147,7 @@ def test_counts_follow_the_decimal_mark_of_the_coordinates(write, lat, count, ex
 
 def test_a_doubtful_count_needs_the_option(write):
     path = write("user;poi;lat;lon;count\nu;p;1;2;1.200\n")
-    with pytest.raises(geoie.GeoIEError, match="--decimal"):
+    with pytest.raises(geoie.GeoIEError, match="decimal=','"):
         geoie.read(path)
     assert geoie.read(path, decimal=",").count.tolist() == [1200]
 

@@ -10,6 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import geoie
+from geoie.cli.source import with_flags
 from geoie.data.datasets import DATASETS, fetch
 
 SNAP = "1\t2012-04-03T18:00:07Z\t1.5\t103.5\t22\n"
@@ -76,3 +77,28 @@ def test_a_failed_download_leaves_nothing(write, mirror, tmp_path, name, message
     with pytest.raises(geoie.GeoIEError, match=message):
         fetch("gowalla", tmp_path / "cache", f"{mirror}/{name}")
     assert not list((tmp_path / "cache").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("keywords", "flags"),
+    [
+        ("Give date_order='dmy'.", "Give --date-order dmy."),
+        ("drop strict=True to", "drop --strict to"),
+        (
+            "with poi_columns={'lat': 'Y 1', 'time': None}",
+            "with --poi-column 'lat=Y 1' --poi-column time=",
+        ),
+        ("with sheet= or pois='FILE'", "with --sheet or --pois FILE"),
+        ("in format=csv/part-0.parquet", "in format=csv/part-0.parquet"),
+    ],
+)
+def test_keywords_become_flags(keywords, flags):
+    assert with_flags(keywords) == flags
+
+
+def test_errors_and_notes_advise_flags(cli, write, tmp_path):
+    stderr = cli("inspect", write("user,poi,lat,lon\nu,p,139,35\n"), ok=False).stderr
+    assert "--column lat=lon --column lon=lat" in stderr
+    path = write("user,poi,lat,lon,time,checkins\nu,p,1,2,2024-01-02,900\n")
+    assert "give --column count=" in cli("inspect", path).stdout
+    assert "--column count=" in cli("train", path, "--model=popular", "-o", tmp_path / "m").stderr

@@ -76,6 +76,17 @@ def test_postgresql_types(postgresql):
     assert rows_of(visits, "user", "poi", "lat", "count") == [(key, "9223372036854775809", 1.1, 1)]
 
 
+def test_postgresql_arrays_geometry_and_infinity(postgresql):
+    point = "0101000020E6100000000000000000F03F0000000000000040"  # as PostGIS prints it
+    query = (
+        f"SELECT 'u' AS user_id, 10.00 AS poi, '{point}' AS geom, seen::timestamptz AS time, "
+        "ARRAY['Wine Bar', 'Food'] AS categories FROM unnest(ARRAY['2024-01-02', 'infinity']) seen"
+    )
+    visits = geoie.read(postgresql, query=query)
+    assert visits.catalogue.full_table.rows() == [("10", 2, 1, "Wine Bar", ["Wine Bar", "Food"])]
+    assert list(visits.report.skipped) == ["invalid time"]
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [("SELECT * FROM absent", "does not exist"), ("DELETE FROM visits RETURNING *", "PostgreSQL")],
@@ -121,9 +132,9 @@ def test_sqlite(tmp_path):
     path = tmp_path / "my visits.db"
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         fill(database, "real", "text")
-    for source in (path, f"sqlite:///{path}", f"sqlite://{path}"):
+    for source in (path, f"sqlite:///{path}", f"sqlite://{path}", f"sqlite:///{path}?mode=ro"):
         assert rows_of(geoie.read(source, query=JOINED)) == ROWS
-    for query, message in ((None, "needs --query"), ("DELETE FROM visits", "readonly")):
+    for query, message in ((None, "needs a query"), ("DELETE FROM visits", "readonly")):
         with pytest.raises(geoie.GeoIEError, match=message):
             geoie.read(path, query=query)
 

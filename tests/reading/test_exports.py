@@ -81,7 +81,7 @@ def test_odd_file_names(write, stem):
 
 def test_another_encoding_is_noted_and_can_be_named(write):
     path = write("user,poi,lat,lon,name\nu,p,1,2,Кафе\n".encode("cp1251"))
-    assert "--encoding" in geoie.read(path).report.notes[0]
+    assert "encoding=" in geoie.read(path).report.notes[0]
     assert rows_of(geoie.read(path, encoding="cp1251"), "name") == [("Кафе",)]
 
 
@@ -191,9 +191,9 @@ def test_surprises_far_down_a_big_file(write):
         "user,poi,lat,lon,count,spare\n",
         *[f"{n % 9},{n % 7},1.5,2.5,1,x\n" for n in range(60_000)],
     ]
-    visits = geoie.read(write("".join([*lines, "007,+1,1.5,2.5,2.0,x\n", "1,1,n/a,2.5,1,x\n"])))
+    visits = geoie.read(write("".join([*lines, "007,+1,1.5,2.5,2.0,x\n", "1,1,north,2.5,1,x\n"])))
     assert rows_of(visits, "user", "poi", "count").count(("007", "+1", 2)) == 1
-    assert skipped(visits) == {"invalid latitude": (1, [(60_003, "n/a")])}
+    assert skipped(visits) == {"invalid latitude": (1, [(60_003, "north")])}
     visits = geoie.read(write("".join([*lines, "1,1,1,5,2,5,1,x\n"])))
     assert skipped(visits) == {"more fields than columns": (1, [(60_002, None)])}
 

@@ -15,8 +15,9 @@ HARMLESS = ["-0aB", "-12", "--x_Y", "-1.5", "+15551234", "'quoted", "'-0aB", "a=
 
 
 def table_of(ids):
-    texts = dict.fromkeys(("user", "poi", "name", "category"), ids)
-    return pl.DataFrame(texts).with_columns(lat=1.5, lon=2.5)
+    texts = dict.fromkeys(("user", "poi"), ids)
+    label = pl.col("poi").str.replace("|", "", literal=True) + "x"  # neither a list nor -1
+    return pl.DataFrame(texts).with_columns(name=label, category=label, lat=1.5, lon=2.5)
 
 
 def assert_same_text(visits, table):

@@ -52,7 +52,7 @@ def test_yuan(write):
     visits = geoie.read(write(rows))
     when = datetime(2010, 8, 17, 8, 29, tzinfo=UTC)
     assert rows_of(visits, "poi", "lat", "lon", "time") == [("LOC_2", 1.3, 103.8, when)]
-    assert skipped(visits) == {"invalid latitude": (1, [(1, "null")])}
+    assert skipped(visits) == {"invalid latitude": (1, [(1, "")])}
 
 
 def test_a_published_layout_saved_by_a_spreadsheet(write):
@@ -79,6 +79,7 @@ def test_a_published_split_is_kept(write, tmp_path):
         ("3", 1, None),
     ]
     assert visits.part.tolist() == [0, 1, 2]
+    assert visits.catalogue.attributes["categories"].to_list() == [["9", "8"], ["9"], None]
     times = [(1, 1), (3, 4), (1, 2), (2, 3)]
     write("".join(f"0\t{poi}\t128750372{n}.0\n" for poi, n in times), "X_checkins.txt")
     visits = geoie.read(tmp_path)
@@ -86,11 +87,11 @@ def test_a_published_split_is_kept(write, tmp_path):
     assert visits.time.tolist() == [(1287503720 + n) * 10**6 for n in (1, 2, 3, 4)]
 
 
-def test_a_list_of_categories_gives_the_broadest(write):
+def test_a_list_of_categories_gives_its_first(write):
     lists = ["Tacos, Restaurants", "Restaurants, Bars", None]
     rows = [{"id": n, "lat": 1, "lon": 2, "categories": each} for n, each in enumerate(lists)]
     table = read_pois(write("\n".join(map(json.dumps, rows)), "pois.json")).table
-    assert table["category"].to_list() == ["Restaurants", "Restaurants", None]
+    assert table["category"].to_list() == ["Tacos", "Restaurants", None]
 
 
 def test_columns_without_a_header_can_be_listed(write):

@@ -6,6 +6,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import geoie
@@ -113,3 +114,15 @@ def test_one_instant_with_several_offsets_is_one_visit_in_any_row_order():
     earlier = ["2024-01-14T12:00:00-03:00"] * 2
     for order in permutations(instant):
         assert offsets(geoie.read(frame_of([*order, *earlier], user="u"))) == [-180, 60]
+
+
+@pytest.mark.parametrize("minutes", [330, -210, 60])
+def test_a_fixed_offset_in_parquet_and_arrow(tmp_path, minutes):
+    zone = timezone(timedelta(minutes=minutes))
+    times = pd.Series([WINTER, SUMMER]).dt.tz_localize(UTC).dt.tz_convert(zone)
+    frame = frame_of(times, pd.DataFrame, unused=times)
+    frame.to_parquet(tmp_path / "v.parquet")
+    for source in (tmp_path / "v.parquet", pa.table(frame)):
+        visits = geoie.read(source)
+        assert offsets(visits) == [minutes] * 2
+        assert visits.digest() == geoie.read(frame_of(IN_UTC)).digest()

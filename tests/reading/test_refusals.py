@@ -28,23 +28,23 @@ REFUSED = {
     "is empty": (b"", {}),
     "no rows of data": ("user,poi,lat,lon\n", {}),
     "holds POIs only": ("poi,lat,lon\np,1,2\n", {}),
-    "no coordinates.*--pois": ("user,poi\nu,p\n", {}),
+    "(?s)no coordinates.*pois=": ("user,poi\nu,p\n", {}),
     "no column for lon": ("user,poi,lat\nu,p,1\n", {}),
     "no column for poi": ("id,user,lat,lon\n1,u,1,2\n", {}),
     "no column for user or poi.*'wer', 'wo'": ("wer,wo,wie\n1,2,3\n4,5,6\n", {}),
     "Did you mean 'time'": (CLEAN, {"columns": {"time": "tyme"}}),
-    "OURS is one of": (CLEAN, {"columns": {"Local_Time": "time"}}),
+    "ours are user, poi": (CLEAN, {"columns": {"Local_Time": "time"}}),
     "Unknown format": (CLEAN, {"format": "snapp"}),
     "Unknown encoding": (CLEAN, {"encoding": "klingon"}),
     "not ascii text": (CLEAN, {"encoding": "ascii"}),
-    "--query is for a database": (CLEAN, {"query": "SELECT 1"}),
+    "query= is for a database": (CLEAN, {"query": "SELECT 1"}),
     "Cannot unpack": (gzip.compress(CLEAN.encode())[:-20], {}),
     "as Parquet": (b"PAR1 and no more", {}),
     "Cannot read the workbook": (zipped(mimetype="none"), {}),
     "archive in an archive": (zipped(inner=zipped(v=CLEAN)), {}),
     "not JSON Lines": ('{\n "user": 1\n}', {}),
     "line of over 1 MiB": (CLEAN + "x" * (2**20 + 1), {}),
-    "--encoding utf-16-le": (CLEAN.encode("utf-16-le"), {}),
+    "encoding='utf-16-le'": (CLEAN.encode("utf-16-le"), {}),
     "Put quotes": ("user,poi,lat,lon\nu,p,1,5,2,5\n", {}),
 }
 
@@ -55,6 +55,7 @@ def test_refusals(write, message):
     with pytest.raises(geoie.GeoIEError, match=message) as caught:
         geoie.read(write(content), **options)
     assert len(str(caught.value).splitlines()) <= 2
+    assert " --" not in str(caught.value)
 
 
 def test_other_sources(tmp_path):
@@ -63,7 +64,7 @@ def test_other_sources(tmp_path):
         (tmp_path / "absent.csv", "No such file"),
         (tmp_path, "holds no CSV"),
         ([1, 2], "Cannot read a list"),
-        (nested, "holds List values"),
+        (nested, "'user' of the frame holds lists"),
         (pl.DataFrame(), "no column for user"),
     ):
         with pytest.raises(geoie.GeoIEError, match=message):

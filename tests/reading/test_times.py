@@ -109,7 +109,7 @@ def test_one_late_date_settles_the_whole_column():
     ],
 )
 def test_doubtful_dates_need_the_option(times, order, first):
-    with pytest.raises(geoie.GeoIEError, match=f"--date-order {order}"):
+    with pytest.raises(geoie.GeoIEError, match=f"date_order='{order}'"):
         read_times(*times)
     assert days(read_times(*times, date_order=order))[0] == first
 
@@ -122,3 +122,31 @@ def test_a_bad_time_is_skipped(bad):
 def test_epochs_that_mean_unknown_or_lost_their_digits():
     visits = read_times("1333909229", "0", "1333909230", "1.33E+09", "1333909231")
     assert skipped(visits) == {"invalid time": (2, [(2, "0"), (4, "1.33E+09")])}
+
+
+@pytest.mark.parametrize(
+    ("number", "time"),
+    [
+        (201603, "2016-03-01 00:00"),
+        ("2016031409", "2016-03-14 09:00"),
+        (2457462.25, "2016-03-14 18:00"),
+        (2_000_000_000, "2033-05-18 03:33"),
+    ],
+)
+def test_numbers_that_are_not_always_epoch_seconds(number, time):
+    assert f"{rows_of(read_times(number), 'time')[0][0]:%F %H:%M}" == time
+
+
+@pytest.mark.parametrize("numbers", [(1, 2, 3), (2015, 2016), (2012403, 2012404)])
+def test_small_numbers_are_not_times_in_1970(numbers):
+    with pytest.raises(geoie.GeoIEError, match=r"(?s)invalid time.*'time': None"):
+        read_times(*numbers)
+
+
+@pytest.mark.parametrize("dtype", [pl.Datetime("us"), pl.Datetime("us", "Europe/Oslo"), pl.Date])
+def test_a_time_out_of_range_is_skipped(dtype):
+    infinity = 2**31 - 1 if dtype == pl.Date else 2**63 - 1
+    times = pl.Series([10_000, infinity, 10_001]).cast(dtype)
+    frame = pl.DataFrame({"user": "u", "poi": "p", "lat": 1, "lon": 2, "time": times})
+    visits = geoie.read(frame.with_columns(updated_at="time"))
+    assert (len(visits), skipped(visits)) == (2, {"invalid time": (1, [(2, "")])})

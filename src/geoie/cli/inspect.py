@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option, echo
 
-from geoie.cli.source import Source, reads_visits
+from geoie.cli.source import Source, reads_visits, with_flags
 
 
 @reads_visits
@@ -18,6 +18,7 @@ def inspect(
 
     logging.getLogger("geoie").setLevel(logging.ERROR)  # the output repeats every warning
     visits = source.read()
+    visits.report.notes = [with_flags(note) for note in visits.report.notes]
     facts = inspect_visits(visits)
     if as_json:
         echo(json.dumps(facts, indent=2))
@@ -52,6 +53,12 @@ def _lines(facts: dict[str, Any]) -> dict[str, str]:
         "Users a POI": spread.format(**facts["users_per_poi"]),
         "Sparsity": f"{facts['sparsity']:.3%}",
     }
+    if facts["attributes"]:
+        lines["Attributes"] = ", ".join(facts["attributes"])
+    if facts["closed_pois"]:
+        lines["Closed POIs"] = f"{facts['closed_pois']:,}"
+    if facts["feedback"]:
+        lines["Feedback"] = f"{facts['disliked']:,} disliked. {' '.join(facts['feedback'])}"
     if facts["split"]:
         lines["Split"] = ", ".join(f"{rows:,} {part}" for part, rows in facts["split"].items())
     return lines

@@ -1,8 +1,11 @@
 """The VISITS argument and the reading options, which all commands share."""
 
+import ast
 import functools
 import inspect
 import logging
+import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,10 +13,37 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from geoie.cli.options import parse_assignments
+from geoie.errors import GeoIEError
 
 if TYPE_CHECKING:
     from geoie.data.catalogue import Catalogue
     from geoie.data.visits import Visits
+
+_STRING = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
+# A keyword of `geoie.read` in a message: alone, as in `sheet=`, or with a Python literal.
+_KEYWORD = re.compile(
+    r"(?<![-\w])(pois|(?:poi_)?(?:columns|format|query)|sheet|encoding|date_order|decimal|strict)="
+    rf"(True|{_STRING}|\{{(?:'\w+': (?:None|{_STRING})(?:, )?)+\}}|(?= ))"
+)
+
+
+def with_flags(message: str) -> str:
+    """Respell the Python keywords that a message of the readers advises as command-line flags."""
+
+    def respell(match: re.Match[str]) -> str:
+        flag = "--" + match[1].replace("_", "-").replace("columns", "column")
+        value = ast.literal_eval(match[2] or "True")
+        if isinstance(value, dict):
+            pairs = [f"{ours}={yours or ''}" for ours, yours in value.items()]
+            return " ".join(f"{flag} {shlex.quote(pair)}" for pair in pairs)
+        return flag if value is True else f"{flag} {shlex.quote(value)}"
+
+    return _KEYWORD.sub(respell, message)
+
+
+def _log_with_flags(record: logging.LogRecord) -> bool:
+    record.msg, record.args = with_flags(record.getMessage()), None
+    return True
 
 
 def _option(name: str, metavar: str, help: str) -> Any:
@@ -96,7 +126,7 @@ def reads_visits(command: Callable[..., None], optional: bool = False) -> Callab
     """Decorate a command so that it takes the fields of `Source` as command-line parameters.
 
     The command receives them as one `Source`, its first argument. With `optional`, VISITS may be
-    left out.
+    left out. Its errors and warnings advise flags in place of Python keywords.
     """
     fields = dict(inspect.signature(Source).parameters)
     if optional:
@@ -106,7 +136,15 @@ def reads_visits(command: Callable[..., None], optional: bool = False) -> Callab
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        command(Source(**{name: given.pop(name) for name in fields}), **given)
+        log = logging.getLogger("geoie")
+        log.addFilter(_log_with_flags)
+        try:
+            command(Source(**{name: given.pop(name) for name in fields}), **given)
+        except GeoIEError as error:
+            error.args = (with_flags(str(error)),)
+            raise
+        finally:
+            log.removeFilter(_log_with_flags)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}

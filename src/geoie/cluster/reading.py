@@ -19,11 +19,13 @@ from geoie.cluster.workers import Workers
 from geoie.data.catalogue import Catalogue
 from geoie.data.reading import read_pois
 from geoie.data.reading.cleaning import clean_visits
+from geoie.data.reading.frames import read_parquet
+from geoie.data.reading.geometry import add_positions
 from geoie.data.reading.ids import EncodedColumn, encode
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.roles import assign_roles
 from geoie.data.reading.rows import MAX_EXAMPLES
-from geoie.data.reading.sources import SourceTables, data_files, read_parquet
+from geoie.data.reading.sources import SourceTables, data_files
 from geoie.data.reading.table import LINE
 from geoie.data.report import ReadingReport, Skipped, counted
 from geoie.errors import GeoIEError
@@ -64,8 +66,11 @@ def read_world(
     if not pieces:
         raise GeoIEError(f"{folder} has no rows of data. Check the export.")
     worlds, reports = zip(*pieces, strict=True)
-    for warning in _summed(reports).warnings():
+    report = _summed(reports)
+    for warning in report.warnings():
         log.warning("%s", warning)
+    for sentence in dict.fromkeys(report.feedback):
+        log.info("%s", sentence)
     world = _joined(worlds, known)
     visits = counted(world.histories.counts.sum(dtype=np.float64), "visit")
     log.info("Read %s of %s on the cluster.", visits, counted(len(world.users), "user"))
@@ -86,8 +91,9 @@ def _split_by_user(file: Path, folder: Path, options: ReadOptions, groups: int) 
         raise GeoIEError(f"A worker cannot see {file}. Mount the folder on every node.")
     with file.open("rb") as opened:
         table = read_parquet(opened, file.relative_to(folder).as_posix(), options)
+    add_positions(table, options)
     ids = ("user", "poi")
-    users = encode(assign_roles(table, ids, ids, options, "--column")[0]["user"])
+    users = encode(assign_roles(table, ids, ids, options, "")[0]["user"])
     group = np.append((users.labels.hash() % groups).to_numpy(), np.uint64(0))[users.codes]
     rows = table.rows.with_row_index(LINE, offset=1)
     for number in np.unique(group).tolist():
@@ -104,8 +110,10 @@ def _clean(pieces: np.ndarray, known: pl.DataFrame | None, options: ReadOptions)
 
 def _joined(worlds: tuple[World, ...], known: Catalogue | None) -> World:
     """Merge worlds with distinct users. Where they disagree about a POI, each has one vote."""
-    described = read_pois(pl.concat([each.catalogue.table for each in worlds], how="diagonal"))
-    catalogue = Catalogue(described.table).revised(known)
+    # With a column of users the rows are votes, where a table of POIs would pool its categories.
+    votes = [each.catalogue.full_table.with_columns(user=pl.lit("")) for each in worlds]
+    described = read_pois(pl.concat(votes, how="diagonal"))
+    catalogue = Catalogue(described.full_table).revised(known)
     ids = pl.concat([each.users for each in worlds])
     order = ids.arg_sort().to_numpy().astype(np.int64)
 
@@ -130,6 +138,7 @@ def _summed(reports: tuple[ReadingReport, ...]) -> ReadingReport:
     whole = ReadingReport()
     for report in reports:
         whole.notes += report.notes
+        whole.feedback += report.feedback
         for what, count in report.conflicts.items():  # a POI may be in every group
             whole.conflicts[what] = max(whole.conflicts.get(what, 0), count)
         for reason, skipped in report.skipped.items():

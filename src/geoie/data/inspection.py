@@ -25,10 +25,11 @@ def summary(visits: Visits) -> str:
         f"Read {counted(visits.count.sum(dtype=np.float64), 'visit')} of "
         f"{counted(len(visits.users), 'user')} to {counted(visited, 'POI')}"
     )
-    if visits.time is None:
-        return f"{text}, without times."
     first, last = _time_range(visits)
-    return f"{text}, from {first:.10} to {last:.10}."
+    text += ", without times." if first is None else f", from {first:.10} to {last:.10}."
+    if visits.disliked is not None:
+        text += f" Found {counted(_disliked_rows(visits), 'dislike')}."
+    return " ".join([text, *dict.fromkeys(visits.report.feedback)])
 
 
 def inspect_visits(visits: Visits) -> dict[str, Any]:
@@ -48,6 +49,12 @@ def inspect_visits(visits: Visits) -> dict[str, Any]:
         "pois": visited,
         "unvisited_pois": len(catalogue) - visited,
         "categories": len(catalogue.category_names),
+        "attributes": {name: str(dtype) for name, dtype in catalogue.attributes.schema.items()},
+        "closed_pois": int(catalogue.attributes["closed"].sum())
+        if "closed" in catalogue.attributes
+        else 0,
+        "feedback": report.feedback,
+        "disliked": _disliked_rows(visits),
         "first_time": first,
         "last_time": last,
         "bounds": {
@@ -82,6 +89,10 @@ def far_piles(catalogue: Catalogue) -> list[dict[str, Any]]:
         if len(others) and others.min() >= PILE_GAP_KM:
             piles.append({**pile, "nearest_km": round(float(others.min()), 1)})
     return piles
+
+
+def _disliked_rows(visits: Visits) -> int:
+    return 0 if visits.disliked is None else int(visits.disliked.sum())
 
 
 def _time_range(visits: Visits) -> list[str] | list[None]:

@@ -35,6 +35,7 @@ class ReadingReport:
     skipped: dict[str, Skipped] = field(default_factory=dict)  # by reason
     conflicts: dict[str, int] = field(default_factory=dict)  # POIs with conflicting values
     notes: list[str] = field(default_factory=list)
+    feedback: list[str] = field(default_factory=list)  # how ratings and event types were read
 
     def warnings(self, examples: int = 1) -> list[str]:
         """Return the report as sentences, quoting up to `examples` rows for each reason."""

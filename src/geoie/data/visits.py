@@ -16,7 +16,7 @@ from geoie.data.report import ReadingReport
 from geoie.data.sorting import sorted_order, take
 
 TRAIN, VALIDATION, TEST = range(3)
-SORT_KEYS = ("user", "time", "poi", "part", "count")
+SORT_KEYS = ("user", "time", "poi", "part", "count", "disliked")
 
 
 def datetime_offsets(times: pl.Series) -> np.ndarray | int:
@@ -56,6 +56,8 @@ class Visits:
         report: What reading skipped or found suspicious.
         utc_offset: The source's offset in minutes east of UTC, or UTC_ONLY or WALL_CLOCK, as
             int16. It is None if every visit is UTC_ONLY, or if there are no times.
+        disliked: A boolean for each row: a low rating, or an event such as "hide". It is None if
+            no row is disliked. `histories` and `events` include such rows.
 
     Example:
         >>> visits = geoie.read("visits.csv")
@@ -71,18 +73,22 @@ class Visits:
     part: np.ndarray | None = None
     report: ReadingReport = field(default_factory=ReadingReport)
     utc_offset: np.ndarray | None = None
+    disliked: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         offsets = self.utc_offset
         if offsets is not None and (self.time is None or (offsets == UTC_ONLY).all()):
             object.__setattr__(self, "utc_offset", None)
+        if self.disliked is not None and not self.disliked.any():
+            object.__setattr__(self, "disliked", None)
 
     @classmethod
     def from_clean(cls, rows: pl.DataFrame, pois: pl.DataFrame) -> Self:
         """Build visits from frames that are already valid, without checking or deduplicating.
 
         Args:
-            rows: The columns user and poi, and optionally count, time, utc_offset and part.
+            rows: The columns user and poi, and optionally count, time, utc_offset, part and
+                disliked.
             pois: One row for each POI: poi, lat, lon, and optionally name and category.
         """
         catalogue = Catalogue(pois.sort("poi"), declared=True)
@@ -162,7 +168,8 @@ class Visits:
             frame = frame.with_columns(
                 utc_offset=pl.Series(self.utc_offset).replace(UTC_ONLY, None)
             )
-        return frame.with_columns(count=self.count)
+        frame = frame.with_columns(count=self.count)
+        return frame if self.disliked is None else frame.with_columns(disliked=self.disliked)
 
     def digest(self) -> str:
         """Return a SHA-256 hash of the content, the same for any row order or file format."""
@@ -176,5 +183,5 @@ class Visits:
 
     @property
     def _columns(self) -> dict[str, np.ndarray]:
-        names = ("user", "poi", "count", "time", "part", "utc_offset")
+        names = ("user", "poi", "count", "time", "part", "utc_offset", "disliked")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

@@ -11,10 +11,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from geoie.data.catalogue import COLUMNS, Catalogue
+from geoie.data.catalogue import Catalogue
 from geoie.data.reading.cleaning import clean_pois, clean_visits
+from geoie.data.reading.names import canonical, role_of
 from geoie.data.reading.options import ReadOptions
-from geoie.data.reading.roles import describe_missing, present_columns
+from geoie.data.reading.pois import DETAILS
+from geoie.data.reading.roles import describe_missing
 from geoie.data.reading.sources import SourceTables, find_tables
 from geoie.data.reading.table import Table
 from geoie.data.report import ReadingReport
@@ -23,6 +25,7 @@ from geoie.errors import EmptySourceError, GeoIEError
 from geoie.runtime.forking import refuse_after_fork
 
 log = logging.getLogger("geoie")
+_SHARED_ROLES = ("user", "poi", "lat", "lon", "geometry", *DETAILS)
 
 
 def read(
@@ -47,7 +50,8 @@ def read(
 
     Args:
         source: A file, folder, glob, database URL, or a polars, pandas or Arrow frame.
-        pois: A table of POIs, from any such source. It overrides the POI columns of the visits.
+        pois: A table of POIs, from any such source. It overrides the POI columns of the visits,
+            and its other columns are kept as attributes.
         columns: Maps a standard column name to the source's, as in `{"time": "Local_Time"}`.
             A value of None ignores that column.
         format: The name of a layout, or the columns of a headerless file: "user,poi,lat,lon".
@@ -76,23 +80,18 @@ def read(
     report = ReadingReport()
     found = find_tables(source, options)
     _require_visits(found, options)
-    columns, poi_columns = dict(columns or {}), dict(poi_columns or {})
-    either = {role: name for role, name in columns.items() if role in COLUMNS} | poi_columns
-    poi_options = ReadOptions(poi_format, either, poi_query, encoding=encoding, strict=strict)
+    shared = {role: name for role, name in (columns or {}).items() if role in _SHARED_ROLES}
+    own = dict(poi_columns or {})
+    poi_options = ReadOptions(poi_format, shared | own, poi_query, None, encoding, strict=strict)
     if poi_query and pois is None:
         pois = source
-    with _needing_pois():
-        poi_source = found if pois is None else _find_pois(pois, poi_options)
-    poi_table = None
-    if poi_source.pois or pois is not None:
-        # An entry of `columns` applies to whichever of the two tables has that column.
-        in_pois = present_columns(poi_options, (poi_source.pois or poi_source.others)[0])
-        in_visits = present_columns(options, found.visits[0])
-        poi_options = replace(poi_options, columns=in_pois | poi_columns)
-        rest = [role for role in columns if role in in_visits or in_pois.get(role) != columns[role]]
-        options = replace(options, columns={role: columns[role] for role in rest})
+    poi_table = pois.full_table if isinstance(pois, Catalogue) else None
+    if poi_table is None and (pois is not None or found.pois):
         with _needing_pois():
-            poi_table = clean_pois(poi_source, poi_options, report)
+            poi_source = found if pois is None else _find_pois(pois, poi_options)
+            header = (poi_source.pois or poi_source.others)[0].header
+            options, in_pois = _share_columns(options, found.visits[0], shared, header)
+            poi_table = clean_pois(poi_source, replace(poi_options, columns=in_pois | own), report)
     if len(found.visits) > 1 and found.visits[0].part is None:
         report.notes.append(f"Read {len(found.visits):,} files as one table of visits.")
     if unused := [table.label for table in found.others]:
@@ -104,7 +103,7 @@ def read(
     # A model's catalogue also holds POIs that are known only from visits, and they must stay so.
     declared = pois.ids.filter(pois.declared) if isinstance(pois, Catalogue) else poi_table["poi"]
     flags = visits.catalogue.ids.is_in(declared.implode()).to_numpy()
-    return replace(visits, catalogue=Catalogue(visits.catalogue.table, flags))
+    return replace(visits, catalogue=Catalogue(visits.catalogue.full_table, flags))
 
 
 def read_pois(
@@ -123,7 +122,7 @@ def read_pois(
 
     Args:
         source: Any source that `read` takes, with the columns poi, lat and lon, and optionally
-            name and category.
+            name, category and others, which are kept as attributes.
         columns: Maps a standard column name to the source's, as in `{"poi": "Code"}`.
         format, query, sheet, encoding, date_order, decimal, strict: As in `read`.
 
@@ -142,6 +141,24 @@ def read_pois(
     return Catalogue(table, declared=True)
 
 
+def _share_columns(
+    options: ReadOptions, visits: Table, shared: dict[str, str | None], poi_header: list[str]
+) -> tuple[ReadOptions, dict[str, str | None]]:
+    """Give each entry of `columns` to whichever table has that column: the visits or the POIs."""
+    ours, theirs = (
+        {canonical(name): name for name in each} for each in (visits.header, poi_header)
+    )
+    in_pois = {role: name for role, name in shared.items() if not name or canonical(name) in theirs}
+    moved = [role for role, name in in_pois.items() if name and canonical(name) not in ours]
+    rest = {role: name for role, name in (options.columns or {}).items() if role not in moved}
+    keys = [
+        ours[name] for name in (ours.keys() & theirs) - {"id", "location"} if role_of(name) == "poi"
+    ]
+    if len(keys) == 1 and "poi" not in shared:  # of several ids, join on the one that both have
+        rest["poi"] = in_pois["poi"] = keys[0]
+    return replace(options, columns=rest), in_pois
+
+
 @contextmanager
 def _needing_pois() -> Iterator[None]:
     """Keep an empty POI table beside real visits from passing for a day without visits."""
@@ -152,7 +169,9 @@ def _needing_pois() -> Iterator[None]:
 
 
 def _find_pois(source: Any, options: ReadOptions) -> SourceTables:
-    found = find_tables(source.table if isinstance(source, Catalogue) else source, options, True)
+    found = find_tables(
+        source.full_table if isinstance(source, Catalogue) else source, options, True
+    )
     found.others += found.visits + found.categories
     if not (found.pois or found.others):
         raise EmptySourceError("The table of POIs is empty. Export it again.")
@@ -166,13 +185,13 @@ def _require_visits(found: SourceTables, options: ReadOptions) -> None:
     if found.pois and not found.others and not _may_be_visits(found.pois[0], options):
         raise GeoIEError(
             f"{found.pois[0].label} holds POIs only: it has no column of users.\n"
-            "Give it with --pois beside a file of visits, or name the users: --column user=NAME."
+            "Give it as pois= beside the visits, or name the users with columns={'user': 'NAME'}."
         )
     tables = found.others + found.pois + found.categories
     if not tables:
         raise EmptySourceError("There are no rows of data. Export the visits again.")
     missing = [role for role in ("user", "poi") if not tables[0].has(role, options)]
-    raise GeoIEError(describe_missing(tables[0], missing or ["user"], "--column"))
+    raise GeoIEError(describe_missing(tables[0], missing or ["user"]))
 
 
 def _may_be_visits(table: Table, options: ReadOptions) -> bool:

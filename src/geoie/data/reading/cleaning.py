@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
+from geoie.data.reading.feedback import read_feedback
 from geoie.data.reading.ids import MISSING, EncodedColumn
-from geoie.data.reading.names import ROLES, canonical
+from geoie.data.reading.names import SPELLINGS, canonical
 from geoie.data.reading.numbers import parse_counts, parse_floats
 from geoie.data.reading.options import ReadOptions
-from geoie.data.reading.pois import DETAILS, build_poi_table, detail_columns, read_positions
+from geoie.data.reading.pois import DETAILS, add_details, place_pois
 from geoie.data.reading.roles import describe_missing
 from geoie.data.reading.rows import MAX_COUNT, RawRows
 from geoie.data.reading.sources import SourceTables
@@ -25,29 +26,27 @@ UNKNOWN_POI = "POI not in the POI table"
 DUPLICATE = "duplicate"
 # The advice to give when most rows are skipped, by a phrase in the commonest reason.
 _HINTS = {
-    "invalid time": "Name the right column with --column time=NAME, or none with --column time=",
-    "invalid count": "Name the right column with --column count=NAME, or none with --column count=",
-    UNKNOWN_POI: "Check that --pois belongs to these visits and spells ids in the same way.",
+    "invalid time": "Choose a column with columns={'time': 'NAME'}, or columns={'time': None}.",
+    "invalid count": "Choose a column with columns={'count': 'NAME'}, or columns={'count': None}.",
+    UNKNOWN_POI: "Check that the POI table belongs to these visits and spells ids in the same way.",
     "rounded": "A spreadsheet or a float has dropped digits. Export the ids again, as text.",
     "fields": "Put quotes around values that hold the separator, decimal commas included.",
-    "": "Check the columns (--column OURS=YOURS). Positions must be in decimal degrees.",
+    "": "Check the columns, and name them with columns= if need be. Positions must be in degrees.",
 }
 
 
 def clean_pois(found: SourceTables, options: ReadOptions, report: ReadingReport) -> pl.DataFrame:
-    """Return one row for each POI, sorted by id: poi, lat, lon and any name and category."""
-    roles = ("poi", "lat", "lon")
-    rows = RawRows(found.pois or found.others[:1], (*roles, *DETAILS), roles, options, report, True)
+    """Return one row for each POI, sorted by id: poi, lat, lon and all else that is known."""
+    tables, required = found.pois or found.others[:1], ("poi", "lat", "lon")
+    users = ["user"] if tables[0].has("user", options) else []  # `name` may be theirs
+    rows = RawRows(tables, (*required, *DETAILS, *users), required, options, report, "poi_")
     (pois,) = rows.ids("poi")
-    lat, lon = read_positions(rows)
+    table = add_details(place_pois(rows, pois), rows, pois)
     rows.require_most_valid(_HINTS)
-    table = build_poi_table(rows, pois.filter(rows.keep), lat, lon)
     if found.categories:
-        category_roles = ("poi", "category")
-        rows = RawRows(
-            found.categories, category_roles, category_roles, ReadOptions(), report, True
-        )
-        table = _fill_details(table, rows, rows.ids("poi")[0])
+        roles = ("poi", "category")
+        rows = RawRows(found.categories, roles, roles, ReadOptions(), report, "poi_")
+        table = add_details(table, rows, rows.ids("poi")[0])
     return table
 
 
@@ -55,12 +54,14 @@ def clean_visits(
     found: SourceTables, poi_table: pl.DataFrame | None, options: ReadOptions, report: ReadingReport
 ) -> Visits:
     """Build `Visits` from the tables of visits. `poi_table` is a result of `clean_pois`."""
-    rows = RawRows(found.timed or found.visits, ROLES, ("user", "poi"), options, report)
+    roles = [role for role in SPELLINGS if role != "geometry"]
+    rows = RawRows(found.timed or found.visits, roles, ("user", "poi"), options, report)
     report.layout, report.columns = rows.tables[0].layout, rows.names
     if poi_table is None:
         _check_positions_exist(rows)
+    disliked = read_feedback(rows)
     users, pois = rows.ids("user", "poi")
-    columns = _times_and_counts(rows)
+    columns = _times_and_counts(rows) | ({"disliked": disliked} if disliked.any() else {})
     if found.timed:
         columns["part"] = _parts_by_pair(found.visits, rows, users, pois)
     elif (parts := rows.parts) is not None:
@@ -91,11 +92,11 @@ def _sort_and_dedupe(rows: RawRows, columns: dict[str, np.ndarray]) -> dict[str,
 def _check_positions_exist(rows: RawRows) -> None:
     missing = [role for role in ("lat", "lon") if role not in rows]
     if len(missing) == 1:
-        raise GeoIEError(describe_missing(rows.tables[0], missing, "--column"))
+        raise GeoIEError(describe_missing(rows.tables[0], missing))
     if missing:
         raise GeoIEError(
-            f"{rows.label} has no coordinates. Give a table of POIs with --pois FILE, "
-            "or name the columns with --column lat=NAME --column lon=NAME."
+            f"{rows.label} has no coordinates among {', '.join(rows.tables[0].header[:25])}.\n"
+            "Give pois='FILE', or name the columns with columns={'lat': 'NAME', 'lon': 'NAME'}."
         )
 
 
@@ -119,7 +120,7 @@ def _times_and_counts(rows: RawRows) -> dict[str, np.ndarray]:
 
 def _count_warnings(counts: np.ndarray, rows: RawRows) -> Iterator[str]:
     """Yield a warning for each sign that the count column does not count visits."""
-    name, hint = rows.names["count"], "To take each row as one visit, give --column count="
+    name, hint = rows.names["count"], "To take each row as one visit, give columns={'count': None}"
     if "time" in rows and canonical(name) != "count" and "count" not in rows.options.chosen:
         yield f"Took {name} as each row's number of visits, not as a POI's total. {hint}"
     # In real visits, once is more common than any other number of times.
@@ -137,43 +138,35 @@ def _resolve_pois(
     and otherwise those visits are skipped.
     """
     if poi_table is None:
-        lat, lon = read_positions(rows)
-        rows.require_most_valid(_HINTS)
-        pois = pois.filter(rows.keep)
-        return build_poi_table(rows, pois, lat, lon), pois.codes
-    absent = pois.indices_in(poi_table["poi"]) == MISSING
-    table = poi_table
-    if "lat" in rows and "lon" in rows:
-        rows.skip(UNKNOWN_POI, absent & rows.raw["lat"].is_null().to_numpy(), "poi")
-        lat, lon = read_positions(rows, absent)
-        if (new := absent & rows.keep).any():
-            added = build_poi_table(rows, pois.filter(new), lat, lon)
-            table = pl.concat([poi_table, added], how="diagonal").sort("poi")
-            rows.report.notes.append(
-                f"Placed {counted(len(added), 'POI')} that the POI table lacks by the visits."
-            )
+        table = place_pois(rows, pois)
     else:
-        rows.skip(UNKNOWN_POI, absent, "poi")
+        table, absent = poi_table, pois.indices_in(poi_table["poi"]) == MISSING
+        _check_id_formats(pois.labels, poi_table["poi"])
+        if "lat" in rows and "lon" in rows and absent.any():
+            if len(added := place_pois(rows, pois, absent)):
+                table = pl.concat([poi_table, added], how="diagonal").sort("poi")
+                rows.report.notes.append(
+                    f"Placed {counted(len(added), 'POI')} that the POI table lacks by the visits."
+                )
+        else:
+            rows.skip(UNKNOWN_POI, absent, "poi")
     rows.require_most_valid(_HINTS)
-    table = _fill_details(table, rows, pois, ~absent)
+    table = add_details(table, rows, pois)
     return table, pois.indices_in(table["poi"])
 
 
-def _fill_details(
-    table: pl.DataFrame, rows: RawRows, pois: EncodedColumn, mask: np.ndarray | bool = True
-) -> pl.DataFrame:
-    """Fill the names and categories that `table` lacks from the kept rows within `mask`."""
-    if not any(role in rows for role in DETAILS):
-        return table
-    kept = pois.filter(rows.keep & mask)
-    details = pl.DataFrame([kept.labels.alias("poi"), *detail_columns(rows, kept)])
-    aligned = table.select("poi").join(details, on="poi", how="left", maintain_order="left")
-    filled = {
-        role: pl.coalesce(frame[role] for frame in (table, aligned) if role in frame)
-        for role in DETAILS
-        if role in table or role in aligned
-    }
-    return table.select("poi", "lat", "lon", **filled)
+def _check_id_formats(visited: pl.Series, listed: pl.Series) -> None:
+    """Refuse ids that mostly match those of the POI table only in another format, as 1.0 and 1."""
+    absent = visited.filter(~visited.is_in(listed.implode()))
+    if 2 * len(absent) <= len(visited):
+        return
+    plain = pl.first().str.to_lowercase().str.replace_all(r"^0+|\.0+$|[-,\s]", "").alias("plain")
+    ours, theirs = (ids.to_frame("id").with_columns(plain) for ids in (absent, listed))
+    if 2 * len(pairs := ours.join(theirs, "plain", maintain_order="left")) > len(absent):
+        raise GeoIEError(
+            f"The visits' POI {pairs['id'][0]!r} and the POI table's {pairs['id_right'][0]!r} "
+            "differ only in format. Ids are compared as text, so export both in the same way."
+        )
 
 
 def _parts_by_pair(

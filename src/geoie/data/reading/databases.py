@@ -26,8 +26,9 @@ def read_database(url: str, options: ReadOptions) -> Table:
     kind = scheme.lower().partition("+")[0]
     if kind == "sqlite":
         # Some tools take sqlite:///a/b.db as a relative path, and others as an absolute one.
-        relative = Path(unquote(rest.removeprefix("/"))).expanduser()
-        return read_sqlite(relative if relative.exists() else Path(unquote(rest)), options)
+        path = unquote(rest.partition("?")[0])  # it is opened read-only, whatever follows
+        relative = Path(path.removeprefix("/").removeprefix("file:")).expanduser()
+        return read_sqlite(relative if relative.exists() else Path(path), options)
     if kind in ("postgresql", "postgres"):
         return _read_postgresql(f"postgresql://{rest}", options)
     raise GeoIEError(
@@ -57,8 +58,8 @@ def read_sqlite(path: Path, options: ReadOptions) -> Table:
         if code == sqlite3.SQLITE_INTERRUPT:  # sqlite3 has swallowed the signal's exception
             raise KeyboardInterrupt from None
         if code == sqlite3.SQLITE_AUTH:
-            raise GeoIEError(f"--query may only read {path}. Give a SELECT statement.") from None
-        raise GeoIEError(f"SQLite, reading {path}: {error}. Check the path and --query.") from None
+            raise GeoIEError(f"A query may only read {path}. Give a SELECT statement.") from None
+        raise GeoIEError(f"SQLite, reading {path}: {error}. Check the path and query.") from None
 
 
 def _deny_other_files(action: int, *details: str | None) -> int:
@@ -95,17 +96,19 @@ def _read_postgresql(url: str, options: ReadOptions) -> Table:
             # The driver hands over other types, uuid and numeric among them, in binary.
             described = cursor.adbc_execute_schema(query)
             header = distinct_names(described.names)
-            columns = ", ".join(
-                f"c{index}" + ("" if re.match("int|double|timestamp", str(kind)) else "::text")
-                for index, kind in enumerate(described.types)
-            )
+            columns = ", ".join(map(_selected, range(len(header)), map(str, described.types)))
             aliases = ", ".join(f"c{index}" for index in range(len(header)))
             cursor.execute(f"SELECT {columns} FROM ({query}\n) AS visits({aliases})")
             frame = pl.DataFrame(cursor.fetch_arrow_table().rename_columns(header))
     except (dbapi.Error, OSError) as error:
         cause = str(error).strip().splitlines()[0]
-        raise GeoIEError(f"PostgreSQL: {cause}\nCheck --query.") from None
+        raise GeoIEError(f"PostgreSQL: {cause}\nCheck the query.") from None
     return Table.of_frame("the query", "postgresql", frame.lazy(), options)
+
+
+def _selected(index: int, kind: str) -> str:
+    column = f"trim_scale(c{index})" if "type_name=numeric" in kind else f"c{index}"
+    return column if re.match("int|double|timestamp", kind) else f"{column}::text"
 
 
 def _connection_failure(error: Exception) -> str:
@@ -122,7 +125,7 @@ def _connection_failure(error: Exception) -> str:
 def _query(options: ReadOptions) -> str:
     if not options.query:
         raise GeoIEError(
-            "A database needs --query, such as 'SELECT * FROM visits' "
-            "(--poi-query for a table of POIs)."
+            "A database needs a query, such as query='SELECT * FROM visits' "
+            "(or poi_query= for a table of POIs)."
         )
     return options.query.strip().rstrip(";")

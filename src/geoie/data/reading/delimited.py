@@ -7,10 +7,11 @@ line ends, survives stray quotes and reports each record's line.
 import csv
 import io
 import mmap
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,7 +28,6 @@ from geoie.data.reading.table import (
     distinct_names,
     find_header,
     needed_columns,
-    role_for,
     rows_to_frame,
 )
 from geoie.data.reading.text import mapped_text, open_text
@@ -36,6 +36,7 @@ from geoie.errors import GeoIEError
 SEPARATORS = ("\t", ",", ";", "|")
 TOO_MANY_FIELDS = "more fields than columns"
 CUT_SHORT = "last line cut short"
+_ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;|\t\r\n]|"[,;|\t\r\n](?! ))')
 
 
 @dataclass(frozen=True)
@@ -56,25 +57,30 @@ def read_delimited(
 ) -> Table:
     notes: list[str] = []
     with mapped_text(path, label) as content, path.open("rb") as file:
-        found = None if options.encoding else _read_with_polars(file, content, layouts, options)
+        # Spark and MySQL write a quote within quotes as \" where others double it.
+        start = content.find(b'\\"')
+        escaped = start >= 0 and bool(_ESCAPED_QUOTE.search(content, start))
+        plain = not (options.encoding or escaped)
+        found = _read_with_polars(file, content, layouts, options) if plain else None
     if found is None:
         with open_text(path, label, options.encoding, notes) as text:
-            dialect = _sniff(list(islice(text, HEADER_SEARCH_ROWS)), layouts, options)
+            lines = map(_double_quotes, text) if escaped else text
+            head = list(islice(lines, HEADER_SEARCH_ROWS))
+            dialect = _sniff(head, layouts, options)
             if any("\0" in name for name in dialect.header):
                 raise GeoIEError(
                     f"{label} is not text. If it is UTF-16 without a byte-order mark, "
-                    "give --encoding utf-16-le."
+                    "give encoding='utf-16-le'."
                 )
-            text.seek(0)
             names = dialect.needed_columns(options)
-            found = dialect, rows_to_frame(_rows(text, dialect, names), names)
+            found = dialect, rows_to_frame(_rows(chain(head, lines), dialect, names), names)
     dialect, rows = found
     if dialect.layout is None:
         layout = "tsv" if dialect.separator == "\t" else "csv"
         return Table(label, layout, dialect.header, rows, notes, dialect.lines_above + 1)
     rows = dialect.layout.derive(rows)
     header = [name for name in rows.columns if name not in (LINE, PARSE_ERROR)]
-    return Table(label, dialect.layout.name, header, rows, notes + dialect.layout.notes)
+    return Table(label, dialect.layout.name, header, rows, [*notes, *dialect.layout.notes])
 
 
 def _read_with_polars(
@@ -100,7 +106,7 @@ def _read_with_polars(
             skip_lines=dialect.lines_above,
             schema=dict.fromkeys(dialect.header, pl.String),
         )
-        roles = {name: role_for(name, options) for name in dialect.needed_columns(options)}
+        roles = {name: options.role_for(name) for name in dialect.needed_columns(options)}
         if quoted:
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
             scan, roles = scan.with_columns(breaks.alias(LINE)), {**roles, LINE: None}
@@ -152,7 +158,7 @@ def _trim(rows: list[list[str]]) -> list[list[str]]:
     return [row[:width] for row in rows]
 
 
-def _rows(text: io.TextIOWrapper, dialect: _Dialect, names: list[str]) -> Iterator[list[object]]:
+def _rows(text: Iterable[str], dialect: _Dialect, names: list[str]) -> Iterator[list[object]]:
     """Yield the rows for `rows_to_frame`, marking those with too many or too few fields."""
     width = len(dialect.header)
     indices = [dialect.header.index(name) for name in names]
@@ -198,6 +204,10 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[s
             number += 1
             pending.extendleft(reversed(consumed[1:]))
             consumed.clear()
+
+
+def _double_quotes(line: str) -> str:
+    return re.sub(r'\\(["\\])', lambda match: match[1].replace('"', '""'), line)
 
 
 def _unquoted(cell: str) -> str:

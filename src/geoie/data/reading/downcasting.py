@@ -59,6 +59,6 @@ def _cast_for(sample: pl.Series, role: str | None) -> pl.Expr:
     number = text.cast(_SIGNED[role], strict=False) if role in _SIGNED else whole
     if sample.to_frame().select(number.count()).item() == sample.count():
         return number
-    if role in ("user", "poi", "name", "category"):
+    if role in ("user", "poi", "name", "category", "event"):
         return text.cast(pl.Categorical(pl.Categories.random()))
     return text

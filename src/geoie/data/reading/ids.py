@@ -1,5 +1,7 @@
 """Convert ids and labels to and from text, and dictionary-encode them in sorted order."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
@@ -9,6 +11,21 @@ import polars as pl
 from geoie.data.sorting import for_each_chunk, take
 
 MISSING = -1
+# What databases, spreadsheets and programs write for a missing value. NA and -1 can be real ids.
+MISSING_IDS: tuple[str, ...] = (
+    "",
+    "\\N",
+    "NULL",
+    "null",
+    "(null)",
+    "None",
+    "nan",
+    "NaN",
+    "<NA>",
+    "undefined",
+)
+MISSING_IDS += ("N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#NULL!")
+MISSING_LABELS = (*MISSING_IDS, "NA", "-1", "-1.0")
 _PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 # Text that a spreadsheet would take for a formula. Some accept the full-width signs too.
 FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
@@ -17,12 +34,8 @@ FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
 FORMULA_ID = r"\s*[=@＝＋－＠]|\s+[+\-]|[\t\r]|-[\w.\-]*[^\w.\-]|\+\d*\D"
 
 
-def is_scalar(column: pl.Series) -> bool:
-    return not (column.dtype.is_nested() or column.dtype == pl.Object)
-
-
 def as_text(column: pl.Series) -> pl.Series:
-    """Convert a column of any scalar type to the text that its author would have written."""
+    """Convert a column of any type to the text that its author would have written."""
     if column.dtype.is_float():  # one missing value turns pandas' integer ids into floats
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
@@ -34,8 +47,13 @@ def as_text(column: pl.Series) -> pl.Series:
         )
         text = whole.cast(pl.String).zip_with(whole == column, column.cast(pl.String))
         return rounded.fill_null(text)
-    if isinstance(column.dtype, pl.BaseExtension):
-        column = column.ext.storage()
+    if column.dtype.is_nested():
+        as_json = pl.struct(v=pl.first()).struct.json_encode().str.extract(r'^\{"v":(.*)\}$')
+        return column.to_frame().select(as_json).to_series().alias(column.name)
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"(\.\d*[1-9])0+$|\.0+$", "$1")
+    if column.dtype == pl.Object:
+        return pl.Series(column.name, map(str, column))
     if column.dtype == pl.Binary:
         return _binary_as_text(column)
     if isinstance(column.dtype, pl.Duration):
@@ -45,11 +63,12 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def _binary_as_text(column: pl.Series) -> pl.Series:
     """Decode bytes as UTF-8, as old Parquet writers store text, or else as UUIDs."""
-    try:
-        return column.cast(pl.String)
-    except pl.exceptions.ComputeError:
-        uuid = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
-        return column.bin.encode("hex").str.replace(uuid, "$1-$2-$3-$4-$5")
+    with suppress(pl.exceptions.ComputeError):
+        text = column.cast(pl.String)
+        if not ((column.bin.size() == 16).all() and text.str.contains(r"\p{Cc}").any()):
+            return text
+    uuid = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
+    return column.bin.encode("hex").str.replace(uuid, "$1-$2-$3-$4-$5")
 
 
 def escape_formulas(text: pl.Expr, formula: str) -> pl.Expr:
@@ -96,24 +115,26 @@ class EncodedColumn:
         found = self.labels.to_frame("label").join(indexed, "label", "left", maintain_order="left")
         return remap(found["index"].cast(pl.Int32).fill_null(MISSING).to_numpy(), self.codes)
 
-    def matching(self, pattern: str) -> np.ndarray | None:
-        """Return a mask of the rows whose label matches the pattern, or None if none does."""
-        hits = self.labels.str.contains(pattern)
-        return np.append(hits.to_numpy(), False)[self.codes] if hits.any() else None
+    def matches(self, pattern: str) -> np.ndarray:
+        """Return a mask of the rows whose label matches the pattern."""
+        hits = np.append(self.labels.str.contains(pattern).to_numpy(), False)
+        return hits[self.codes] if hits.any() else np.zeros(len(self.codes), np.bool_)
 
 
-def encode(column: pl.Series, free_text: bool = False) -> EncodedColumn:
+def encode(
+    column: pl.Series, free_text: bool = False, missing: Sequence[str] = MISSING_IDS
+) -> EncodedColumn:
     """Dictionary-encode a column as text, without the spaces around each value.
 
-    Empty values become MISSING. With `free_text`, accents, line ends and no-break spaces are
-    normalised as well.
+    The values in `missing` become MISSING. With `free_text`, accents, line ends and no-break spaces
+    are normalised as well.
     """
     labels, numbers, codes = _factorize(column)
     labels = labels.str.strip_chars(_PADDING)
     if free_text:
         labels = labels.str.normalize("NFC").str.replace_all(r"\r\n?", "\n")
         labels = labels.str.replace_all("\u00a0", " ", literal=True)
-    labels = labels.set(labels == "", None)
+    labels = labels.set(labels.is_in(missing), None)
     order = labels.arg_sort(nulls_last=True)[: labels.count()].to_numpy()
     ordered = labels.gather(order)
     is_new = ordered.ne_missing(ordered.shift())

@@ -1,73 +1,81 @@
-"""Read JSON Lines: with Polars if the file is well formed, and otherwise line by line."""
+"""Read JSON Lines and GeoJSON with Polars, after rewriting a file that it would not accept."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
 from geoie.data.reading.options import ReadOptions
-from geoie.data.reading.table import LINE, Table, needed_columns, rows_to_frame
+from geoie.data.reading.table import LINE, PARSE_ERROR, Table
 from geoie.data.reading.text import mapped_text, open_text
 from geoie.errors import GeoIEError
+from geoie.runtime.files import first_bytes
 
-NOT_AN_OBJECT = "not a JSON object"
+_BAD_LINE = {PARSE_ERROR: "not a JSON object"}
 _LINES_SEARCHED_FOR_KEYS = 10_000
 
 
-def read_json_lines(path: Path, label: str, options: ReadOptions) -> Table:
-    with mapped_text(path, label) as content:
-        head = [content.readline() for _ in range(_LINES_SEARCHED_FOR_KEYS)]
-    if not options.encoding and (header := _keys(head)):
-        try:
-            return Table(
-                label, "jsonl", header, _read_with_polars(path, needed_columns(header, options))
-            )
-        except pl.exceptions.PolarsError:
-            pass
+def read_json(path: Path, label: str, options: ReadOptions) -> Table:
+    is_geojson = re.search(rb'"type"\s*:\s*"Feature', first_bytes(path))
+    if not is_geojson:
+        with mapped_text(path, label), path.open("rb") as file, suppress(pl.exceptions.PolarsError):
+            if not options.encoding and (table := _read_lines(file, label, options)):
+                return table
     notes: list[str] = []
-    with open_text(path, label, options.encoding, notes) as text:
-        if not (header := _keys(islice(text, _LINES_SEARCHED_FOR_KEYS))):
-            raise GeoIEError(
-                f"{label} is not JSON Lines. Write one object a line, as `jq -c '.[]'` does."
-            )
+    with open_text(path, label, options.encoding, notes) as text, tempfile.TemporaryFile() as copy:
+        features = _record(text.read()).get("features") if is_geojson else None
         text.seek(0)
-        names = needed_columns(header, options)
-        return Table(label, "jsonl", header, rows_to_frame(_rows(text, names), names), notes)
+        for record in map(_record, map(json.dumps, features) if features else text):
+            # Half an emoji is valid JSON, but not valid UTF-8.
+            copy.write(json.dumps(record, ensure_ascii=False).encode(errors="replace") + b"\n")
+        if table := _read_lines(copy, label, options, lenient=True):
+            table.notes += notes
+            return table
+    raise GeoIEError(
+        f"{label} is not JSON Lines or GeoJSON. Write one object a line, as `jq -c '.[]'` does."
+    )
 
 
-def _read_with_polars(path: Path, names: list[str]) -> pl.DataFrame:
-    with path.open("rb") as file:
-        rows = pl.read_ndjson(file, schema=dict.fromkeys(names, pl.String))
-    with path.open("rb") as file:
-        lines = pl.scan_lines(file, name="text").with_row_index(LINE, 1)
-        return rows.hstack(lines.filter(pl.col("text").str.contains(r"\S")).select(LINE).collect())
-
-
-def _object(line: str | bytes) -> dict[str, Any] | None:
-    try:
-        parsed = json.loads(line, parse_int=str, parse_constant=str)
-    except (ValueError, RecursionError):
+def _read_lines(
+    file: IO[bytes], label: str, options: ReadOptions, lenient: bool = False
+) -> Table | None:
+    """Read every value as text. The result is None if the first lines hold no object."""
+    file.seek(0)
+    schema = _schema([_record(line) for line in islice(file, _LINES_SEARCHED_FOR_KEYS)])
+    if not schema.keys() - {PARSE_ERROR}:
         return None
-    return parsed if isinstance(parsed, dict) else None
+    file.seek(0)
+    lines = pl.scan_lines(file, name="text").with_row_index(LINE, 1)
+    numbers = lines.filter(pl.col("text").str.contains(r"\S")).select(LINE).collect()
+    scan = pl.scan_ndjson(file, schema=schema | {PARSE_ERROR: pl.String}, ignore_errors=lenient)
+    table = Table.of_frame(label, "jsonl", scan, options)
+    table.rows = table.rows.with_columns(numbers)
+    return table
 
 
-def _keys(lines: Iterable[str | bytes]) -> list[str]:
-    return list({key: None for line in lines if line for key in _object(line) or ()})
+def _record(line: str | bytes) -> dict[str, Any]:
+    """Parse a line. The properties of a GeoJSON feature move up beside its id and geometry."""
+    try:
+        record = json.loads(line, parse_constant=str) if line.strip() else {}
+    except (ValueError, RecursionError):
+        return _BAD_LINE
+    if isinstance(record, dict) and record.get("type") == "Feature":
+        own = {key: record[key] for key in ("id", "geometry") if key in record}
+        return own | (record.get("properties") or {})
+    return record if isinstance(record, dict) else _BAD_LINE
 
 
-def _rows(lines: Iterable[str], names: list[str]) -> Iterator[list[object]]:
-    for number, line in enumerate(lines, 1):
-        parsed = _object(line)
-        parse_error = NOT_AN_OBJECT if parsed is None and line.strip() else None
-        yield [number, parse_error, *[_text((parsed or {}).get(name)) for name in names]]
-
-
-def _text(value: Any) -> str | None:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")  # as Polars writes it
-    if isinstance(value, list | dict | bool):
-        value = json.dumps(value, ensure_ascii=False)
-    return value and value.encode(errors="replace").decode()  # half an emoji is valid JSON
+def _schema(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Type each object as a struct, except a geometry, and every other value as text."""
+    objects: dict[str, list[dict[str, Any]]] = {key: [] for record in records for key in record}
+    for record in records:
+        for key, value in record.items():
+            if value and isinstance(value, dict) and not {"type", "coordinates"} <= value.keys():
+                objects[key].append(value)
+    return {key: pl.Struct(_schema(each)) if each else pl.String for key, each in objects.items()}

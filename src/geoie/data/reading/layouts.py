@@ -23,6 +23,7 @@ _CELL_PATTERNS = {
 _CELL_PATTERNS["lon"] = _CELL_PATTERNS["lat"]
 # Yuan et al. publish day numbers alone, of check-ins collected from August 2010.
 _YUAN_DAY_ZERO = pl.date(2010, 8, 1)
+_YUAN_NOTE = "This layout has day numbers, not dates: day 0 is taken as 2010-08-01."
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Layout:
 
     name: str
     columns: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     def fits(self, row: Sequence[str]) -> bool:
         return len(row) == len(self.columns) and all(
@@ -39,31 +41,23 @@ class Layout:
         )
 
     def derive(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add the columns lat, lon and time to Yuan's layout, which stores them differently."""
+        """Add the column time to Yuan's layout, which has a day number and a time of day."""
         if self.name != "yuan":
             return rows
-        position, clock, day = (pl.col(name).cast(pl.String) for name in self.columns[2:])
-        position = position.str.split_exact(",", 1).struct.rename_fields(["lat", "lon"])
-        days = pl.duration(days=day.str.strip_chars().cast(pl.UInt16, strict=False))
-        time = (_YUAN_DAY_ZERO + days).cast(pl.String) + " " + clock
-        return rows.with_columns(position.struct.unnest(), time=time)
-
-    @property
-    def notes(self) -> list[str]:
-        if self.name != "yuan":
-            return []
-        return ["This layout has day numbers, not dates: day 0 is taken as 2010-08-01."]
+        day = pl.col("day").cast(pl.String).str.strip_chars().cast(pl.UInt16, strict=False)
+        date = (_YUAN_DAY_ZERO + pl.duration(days=day)).cast(pl.String)
+        return rows.with_columns(time=date + " " + pl.col("clock").cast(pl.String))
 
 
-def _layout(name: str, columns: str) -> Layout:
-    return Layout(name, tuple(columns.split()))
+def _layout(name: str, columns: str, *notes: str) -> Layout:
+    return Layout(name, tuple(columns.split()), notes)
 
 
 VISIT_LAYOUTS = (
     _layout("snap", "user time lat lon poi"),
     _layout("tsmc", "user poi category_id category lat lon utc_offset time"),
     _layout("foursquare-global", "user poi time utc_offset"),
-    _layout("yuan", "user poi position clock day"),
+    _layout("yuan", "user poi position clock day", _YUAN_NOTE),
     _layout("liu", "user poi count"),
     _layout("liu", "user poi time"),
 )
@@ -74,30 +68,30 @@ POI_LAYOUTS = (
 )
 LIU_CATEGORIES = _layout("liu", "poi category")
 
-# What each value of --format is stored as.
+# What each value of `format` is stored as.
 FORMATS = {
     **dict.fromkeys(("csv", "tsv", "recbole"), "text"),
     **dict.fromkeys((layout.name for layout in VISIT_LAYOUTS), "text"),
-    **dict.fromkeys(("jsonl", "yelp"), "jsonl"),
+    **dict.fromkeys(("jsonl", "geojson", "yelp"), "jsonl"),
     "parquet": "parquet",
     "xlsx": "xlsx",
 }
 
 
 def storage_of(format: str) -> str:
-    """Return the kind of file that a value of `--format` implies."""
+    """Return the kind of file that a value of `format` implies."""
     if "," in format:
         return "text"
     if format not in FORMATS:
         raise GeoIEError(
-            f"Unknown format {format!r}.{suggestion(format, FORMATS)} --format takes "
+            f"Unknown format {format!r}.{suggestion(format, FORMATS)} format= takes "
             f"{', '.join(FORMATS)}, or the columns in order, such as user,poi,lat,lon."
         )
     return FORMATS[format]
 
 
 def forced_layouts(format: str | None) -> list[Layout]:
-    """Return the layouts that a value of `--format` names or spells out."""
+    """Return the layouts that a value of `format` names or spells out."""
     if format and "," in format:
         return [Layout("named columns", tuple(name.strip() for name in format.split(",")))]
     return [
@@ -114,10 +108,10 @@ def recognise(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> Layou
     for layout in layouts:
         fits = [layout.fits(row) for row in rows if len(row) > 1]
         first = next((row for row in rows if len(row) == len(layout.columns)), None)
-        if first and 2 * sum(fits) >= len(fits) and any(map(_holds_digit, first)):
+        if (
+            first
+            and 2 * sum(fits) >= len(fits)
+            and any(re.match(r"\s*[-−+]?\d", cell) for cell in first)
+        ):
             return layout
     return None
-
-
-def _holds_digit(cell: str) -> bool:
-    return bool(re.match(r"[-−+]?\d", cell.strip()))

@@ -2,60 +2,76 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 
+_USER = "(user|customer|visitor|person|member)"
+_POI = "(poi|venue|place|location|loc|spot|business|item|store)"
+_ID = "(id|idx|index|key|uuid)"
+_TIME = "(time|timestamp|datetime|date|ts)"
+_LAT, _LON = "(lat|latitude)", "(lon|lng|long|longitude)"
+_POINT = "(geo|geometry|point|position|coordinates|coords?)"
 
-def _ids(*things: str) -> set[str]:
-    endings = ("", "id", "idx", "index", "key", "uuid")
-    return {thing + end for thing in things for end in endings} | {f"id{thing}" for thing in things}
-
-
-def _poi_attributes(*properties: str) -> set[str]:
-    return {word + name for word in ("", *_POI_WORDS) for name in properties}
-
-
-_POI_WORDS = ("poi", "venue", "place", "location", "loc", "spot", "business", "item", "store")
-_TIME_WORDS = ("time", "timestamp", "datetime", "date", "ts")
-_EVENTS = ("", "checkin", "visit", "event", "utc", "local", "unix")
-_ZONES = ("utc", "gmt", "tz", "timezone")
-
+# Patterns of canonical names. A role's later patterns count only if no column fits an earlier one.
 SPELLINGS = {
-    "user": _ids("user", "customer", "visitor", "person", "member") | {"uid"},
-    "poi": (_ids(*_POI_WORDS) | {"pid", "vid", "gmapid"}) - {"location", "loc"},
-    "lat": _poi_attributes("lat", "latitude"),
-    "lon": _poi_attributes("lon", "lng", "long", "longitude"),
-    "time": {event + word for event in _EVENTS for word in _TIME_WORDS}
-    | {word + "utc" for word in _TIME_WORDS}
-    | {"createdat", "visitedat", "checkedinat", "checkinat", "epoch", "unixs", "unixms"},
-    "utc_offset": {zone + "offset" + unit for zone in _ZONES for unit in ("", "min", "minutes")},
-    "count": {"count", "visits", "visitcount", "checkincount", "clicktimes", "frequency", "freq"},
-    "name": _poi_attributes("name"),
-    "category": _poi_attributes("category", "categoryname", "categories", "cat"),
-}
-ROLES = tuple(SPELLINGS)
-# Used only where no column has one of the spellings above.
-FALLBACKS = {
-    "user": {"username", "deviceid"},
-    "poi": {"id", "location", "loc"},
-    "count": {"checkins", "nvisits", "numvisits"},
-    "name": {"title"},
-    "category": _poi_attributes("categoryid", "catid"),
-}
-_ROLE_BY_SPELLING = {
-    spelling: role
-    for table in (FALLBACKS, SPELLINGS)
-    for role, spellings in table.items()
-    for spelling in spellings
+    "user": (f"{_USER}{_ID}?|id{_USER}|uid", "username|deviceid"),
+    "poi": (
+        f"(?!loc(ation)?$){_POI}{_ID}?|id{_POI}|pid|vid|gmapid",
+        "id",
+        f"(fsq|foursquare|google|osm|overture|yelp){_POI}?id",
+        "location|loc",
+    ),
+    "lat": (f"{_POI}?{_LAT}", f"({_POI}|{_POINT})+{_LAT}"),
+    "lon": (f"{_POI}?{_LON}", f"({_POI}|{_POINT})+{_LON}"),
+    "geometry": (
+        f"{_POI}?((the|wkb|wkt)?geom(etry)?|geog(raphy)?|wk[bt]|geojson|shape|geolocation"
+        f"|(geo)?{_POINT}|{_LAT}{_LON}|{_LON}{_LAT})",
+        f"{_POI}?location",
+    ),
+    "time": (
+        f"(checkin|visit|event|utc|local|unix)?{_TIME}|{_TIME}utc"
+        "|(created|visited|checkedin|checkin)at|epoch|unixm?s",
+    ),
+    "utc_offset": ("(utc|gmt|tz|timezone)offset(min|minutes)?",),
+    "count": (
+        "(visit|checkin)?count|visits|clicktimes|freq|frequency",
+        "checkins|nvisits|numvisits",
+    ),
+    "rating": (
+        "disliked|(user|review|my)(rating|stars|score)",
+        "(star)?rating|stars",
+        "score|liked|thumbs?(up)?|feedback",
+    ),
+    "event": ("(event|action|interaction|feedback)type", "event(name)?|action|interaction", "type"),
+    "name": (f"{_POI}?name", "namesprimary", "title"),
+    "category": (
+        f"{_POI}?(category(name)?|cat)",
+        f"{_POI}?(catname|(main|primary)category)|(categories|taxonomy)primary",
+        f"({_POI}|fsq)?(categories|category(labels?|names))",
+        "basiccategory|amenity|fclass",
+        f"{_POI}?(category|cat)id",
+    ),
+    "categories": (f"({_POI}|fsq)?(categories(alternate)?|category(labels|names))",),
+    "closed": ("(is)?(permanently)?closed|dateclosed|isopen|(business|operating)status",),
+    "opening_hours": ("(opening|open|business|operating)hours", "hours|openingtimes"),
 }
 
 
+@lru_cache(maxsize=4096)
 def canonical(name: str) -> str:
     """Remove a name's case, punctuation, unit in brackets and RecBole `:type` suffix."""
     name = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r":(token|float)(_seq)?\s*$|\((utc|deg\w*|°)\)|[\W_]", "", name) or name
 
 
+def matching(pattern: str, names: Sequence[str]) -> list[str]:
+    return [name for name in names if re.fullmatch(pattern, canonical(name))]
+
+
 def role_of(name: str) -> str | None:
-    return _ROLE_BY_SPELLING.get(canonical(name))
+    return next(
+        (role for role, each in SPELLINGS.items() if matching("|".join(each), [name])), None
+    )
 
 
 def may_name_time(name: str) -> bool:

@@ -57,6 +57,6 @@ def _decimal_mark(counts: pl.Series, rows: pl.DataFrame) -> str:
     if ambiguous.any():
         raise GeoIEError(
             f"The count {counts.filter(ambiguous)[0]!r} could have a decimal mark or a thousands "
-            "separator. Give the decimal mark: --decimal . or --decimal ,"
+            "separator. Give the decimal mark: decimal='.' or decimal=','"
         )
     return "."

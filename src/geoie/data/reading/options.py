@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from geoie.data.reading.names import ROLES
+from geoie.data.reading.names import SPELLINGS, canonical, role_of
 from geoie.errors import GeoIEError, suggestion
-
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 @dataclass(frozen=True)
@@ -23,30 +21,32 @@ class ReadOptions:
     strict: bool = False
 
     def __post_init__(self) -> None:
-        for role in self.chosen:
-            if role not in ROLES:
-                raise GeoIEError(
-                    f"--column takes OURS=YOURS, where OURS is one of {', '.join(ROLES)}; "
-                    f"not {role!r}.{suggestion(role, ROLES)}"
-                )
-        if self.date_order not in (None, *DATE_ORDERS):
-            raise GeoIEError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}.")
+        for role in self.chosen.keys() - SPELLINGS:
+            raise GeoIEError(
+                f"columns= maps our names to yours, and ours are {', '.join(SPELLINGS)}; "
+                f"not {role!r}.{suggestion(role, SPELLINGS)}"
+            )
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise GeoIEError(f"date_order= takes dmy, mdy or ymd, not {self.date_order!r}.")
         if self.decimal not in (None, ".", ","):
-            raise GeoIEError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise GeoIEError(f"decimal= takes '.' or ',', not {self.decimal!r}.")
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:
             raise GeoIEError(
-                f"Unknown encoding {self.encoding!r}. --encoding takes names such as cp1251."
+                f"Unknown encoding {self.encoding!r}. Give a name such as encoding='cp1251'."
             ) from None
 
     @property
     def chosen(self) -> dict[str, list[str]]:
-        """Map each role in `columns` to the source's column names.
-
-        An ignored role has no names, and a time given as a date and a time of day has two.
-        """
+        """Map each role in `columns` to its columns: none, one, or a date and a time of day."""
         return {
             role: (name.split("+") if role == "time" else [name]) if name else []
             for role, name in (self.columns or {}).items()
         }
+
+    def role_for(self, name: str) -> str | None:
+        for role, names in self.chosen.items():
+            if canonical(name) in map(canonical, names):
+                return role
+        return role_of(name)

@@ -1,9 +1,12 @@
-"""Choose one position, name and category for each POI, whatever the order of its rows."""
+"""Choose one position, name and other details for each POI, whatever the order of its rows."""
 
 import numpy as np
 import polars as pl
 
-from geoie.data.reading.ids import MISSING, EncodedColumn, encode
+from geoie.data.reading.attributes import typed
+from geoie.data.reading.categories import split_categories
+from geoie.data.reading.ids import MISSING, MISSING_IDS, MISSING_LABELS, EncodedColumn, encode
+from geoie.data.reading.names import matching
 from geoie.data.reading.numbers import parse_floats
 from geoie.data.reading.rows import RawRows
 from geoie.data.report import ReadingReport
@@ -11,30 +14,46 @@ from geoie.data.sorting import for_each_chunk
 from geoie.errors import GeoIEError
 from geoie.runtime.threads import parallel_map
 
-DETAILS = {"name": "names", "category": "categories"}
-_SWAP = "swap them with {0} lat={lon} {0} lon={lat}"
+DETAILS = ("name", "category", "categories", "closed", "opening_hours")
+_PLURAL = ".*(categories|labels|names|tags|types)"
+_LIST = r"(?s)^\[.*\]$"
 
 
-def read_positions(
-    rows: RawRows, needed: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Parse lat and lon, and skip the rows with an invalid position (among those `needed`)."""
+def place_pois(
+    rows: RawRows, pois: EncodedColumn, needed: np.ndarray | bool = True
+) -> pl.DataFrame:
+    """Return poi, lat and lon for each POI of the `needed` rows, and skip invalid positions.
+
+    A row without a position is kept if other rows place its POI.
+    """
     lat, lon = parallel_map(parse_floats, [rows.raw["lat"], rows.raw["lon"]])
-    mask = rows.keep if needed is None else rows.keep & needed
+    mask = rows.keep & needed
     suspect = np.empty_like(mask)
 
     def find_suspects(span: slice) -> None:
         north, east = lat[span], lon[span]
-        suspect[span] = ~((north >= -60) & (north <= 90) & (north != 0) & (np.abs(east) <= 180))
+        suspect[span] = ~((north >= -60) & (north <= 90) & (north != east) & (np.abs(east) <= 180))
 
     for_each_chunk(find_suspects, len(mask))
     suspects = np.flatnonzero(suspect & mask)
     north, east = lat[suspects], lon[suspects]
     _check_swap(rows, north, east, lon, mask)
-    rows.skip("invalid latitude", suspects[~(np.abs(north) <= 90)], "lat")
-    rows.skip("invalid longitude", suspects[~(np.abs(east) <= 180)], "lon")
-    rows.skip("position (0, 0)", suspects[(north == 0) & (east == 0)], "lat", "lon")
-    return lat, lon
+    stand_in = (north == east) & np.isin(north, (0, -1))
+    mask[suspects] = (np.abs(north) <= 90) & (np.abs(east) <= 180) & ~stand_in
+    placed = pois.filter(mask)
+    if len(suspects):
+        blank = encode(rows.raw["lat"][suspects], missing=MISSING_LABELS).codes == MISSING
+        elsewhere = EncodedColumn(pois.labels, pois.codes[suspects]).indices_in(placed.labels)
+        lost = ~(blank | stand_in) | (elsewhere == MISSING)
+        rows.skip("invalid latitude", suspects[lost & ~(np.abs(north) <= 90)], "lat")
+        rows.skip("invalid longitude", suspects[lost & ~(np.abs(east) <= 180)], "lon")
+        for degrees in (0, -1):
+            skipped = suspects[lost & stand_in & (north == degrees)]
+            # A table of POIs may hold any number that were never geocoded.
+            faulty = rows.options.strict or not (rows.prefix and mask.any())
+            rows.skip(f"position ({degrees}, {degrees})", skipped, "lat", "lon", faulty=faulty)
+    lat, lon = _majority(placed, [lat, lon], "positions", rows.report)
+    return pl.DataFrame({"poi": placed.labels, "lat": lat, "lon": lon})
 
 
 def _check_swap(
@@ -44,7 +63,9 @@ def _check_swap(
 
     `north` and `east` hold only the suspect positions. `lon` and `mask` cover every row.
     """
-    total, hint = int(np.count_nonzero(mask)), _SWAP.format(rows.flag, **rows.names)
+    total = int(np.count_nonzero(mask))
+    swap = {"lat": rows.names["lon"], "lon": rows.names["lat"]}
+    hint = f"swap them with {rows.prefix}columns={swap}"
     swapped = int(np.sum((np.abs(north) > 90) & (np.abs(north) <= 180) & (np.abs(east) <= 90)))
     if 2 * swapped > total or (
         swapped > max(2, total // 10) and swapped > np.sum(mask & (np.abs(lon) > 90))
@@ -59,27 +80,69 @@ def _check_swap(
         )
 
 
-def build_poi_table(
-    rows: RawRows, pois: EncodedColumn, lat: np.ndarray, lon: np.ndarray
+def add_details(table: pl.DataFrame, rows: RawRows, pois: EncodedColumn) -> pl.DataFrame:
+    """Add the details in `rows` that `table` lacks. Only a table of POIs has further columns."""
+    lists = []
+    for name in [name for name in rows.raw.columns if name in DETAILS or name not in rows]:
+        column = rows.raw[name]
+        values = encode(column, True, MISSING_LABELS if name in DETAILS else MISSING_IDS)
+        if not len(labels := values.labels):
+            continue
+        if name in ("category", "categories"):
+            labels = split_categories(labels, bool(matching(_PLURAL, [rows.names[name]])))
+            lists.append(_values_by_poi(rows, pois, values, labels.alias("categories")))
+        elif name != "name" and (column.dtype == pl.Binary or labels.str.contains(_LIST).all()):
+            rows.report.notes.append(f"Left out the column {name}: it holds lists or binary data.")
+        else:
+            is_text = column.dtype == pl.String and rows.tables[0].layout in ("parquet", "frame")
+            if not (is_text or name in ("name", "opening_hours")):
+                labels = labels.cast(pl.Float64) if column.dtype.is_float() else typed(labels)
+            table = _fill(table, _values_by_poi(rows, pois, values, labels.alias(name)))
+    return _add_categories(table, pl.concat(lists)) if lists else table
+
+
+def _add_categories(table: pl.DataFrame, lists: pl.DataFrame) -> pl.DataFrame:
+    """Add each POI's main category and, if some POI has several, the column `categories`."""
+    labels = (
+        lists.explode("categories", empty_as_null=True).drop_nulls().unique(maintain_order=True)
+    )
+    found = labels.group_by("poi").agg(pl.first("categories").alias("category"), "categories")
+    if "category" in table:  # a POI keeps the categories that it has
+        alone = table.select("poi", categories=pl.concat_list("category")).filter(
+            table["category"].is_not_null()
+        )
+        table = _fill(table, alone)
+    table = _fill(table, found)
+    return table if (table["categories"].list.len() > 1).any() else table.drop("categories")
+
+
+def _fill(table: pl.DataFrame, details: pl.DataFrame) -> pl.DataFrame:
+    """Add the columns of `details` to the table, and fill the gaps in those that it has."""
+    aligned = table.select("poi").join(details, on="poi", how="left", maintain_order="left")
+    filled = (pl.coalesce(each.name, each) if each.name in table else each for each in aligned)
+    return table.with_columns(filled)
+
+
+def _values_by_poi(
+    rows: RawRows, pois: EncodedColumn, values: EncodedColumn, labels: pl.Series
 ) -> pl.DataFrame:
-    """Return a table with one row for each label of `pois`."""
-    lat, lon = _majority(pois, [lat, lon], "positions", rows.report)
-    table = pl.DataFrame({"poi": pois.labels, "lat": lat, "lon": lon})
-    return table.with_columns(detail_columns(rows, pois))
+    """Return each POI's most frequent value. `labels` has the parsed form of each of `values`.
 
-
-def detail_columns(rows: RawRows, pois: EncodedColumn) -> list[pl.Series]:
-    """Return the name and category columns that `rows` has, with a row for each POI."""
-    details = []
-    for role, plural in DETAILS.items():
-        if role in rows and len((values := encode(rows.raw[role], free_text=True)).labels):
-            voters = EncodedColumn(
-                pois.labels, np.where(values.codes == MISSING, MISSING, pois.codes)
-            )
-            (best,) = _majority(voters, [values.codes], plural, rows.report)
-            indices = pl.Series(best).set(pl.Series(best == MISSING), None)
-            details.append(values.labels.gather(indices).alias(role))
-    return details
+    A table of POIs may have a row for each of a POI's categories, so the others follow.
+    """
+    voters = pois.filter(rows.keep & (values.codes != MISSING))
+    what = {"name": "names", "categories": "categories"}.get(
+        labels.name, f"values of {labels.name}"
+    )
+    (best,) = _majority(voters, [values.codes], what, rows.report)
+    pairs = np.c_[np.arange(len(best)), best]
+    if what == "categories" and "user" not in rows:
+        pairs = np.r_[
+            pairs, np.unique(np.c_[voters.codes, values.codes][voters.codes >= 0], axis=0)
+        ]
+    return pl.DataFrame(
+        [voters.labels.gather(pairs[:, 0]).alias("poi"), labels.gather(pairs[:, 1])]
+    )
 
 
 def _majority(

@@ -9,6 +9,7 @@ import polars as pl
 
 from geoie.data.reading.downcasting import concat_frames
 from geoie.data.reading.ids import MISSING, EncodedColumn, as_text, encode
+from geoie.data.reading.names import canonical
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.roles import assign_roles, describe_missing
 from geoie.data.reading.table import PARSE_ERROR, Table
@@ -18,6 +19,7 @@ from geoie.runtime.threads import parallel_map
 
 MAX_EXAMPLES = 5
 MAX_COUNT = 10**9
+_SAMPLE_ROWS = 50_000
 _ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
 
 
@@ -28,7 +30,7 @@ class RawRows:
         raw: The concatenated rows, with each column renamed to its role.
         keep: One flag for each row, which `skip` clears.
         names: The source's column name for each role that was found.
-        flag: The command-line option that names these tables' columns, for error messages.
+        prefix: "poi_" for a table of POIs, whose keywords error messages then suggest.
     """
 
     def __init__(
@@ -38,27 +40,28 @@ class RawRows:
         required: Sequence[str],
         options: ReadOptions,
         report: ReadingReport,
-        is_poi_table: bool = False,
+        prefix: str = "",
     ) -> None:
-        self.tables, self.options, self.report = tables, options, report
-        self._suffix = " in the POI table" if is_poi_table else ""
-        flag = self.flag = "--poi-column" if is_poi_table else "--column"
-        assigned = [assign_roles(table, roles, required, options, flag) for table in tables]
+        self.tables, self.options, self.report, self.prefix = tables, options, report, prefix
+        assigned = [assign_roles(table, roles, required, options, prefix) for table in tables]
         self.names = {role: name for _, names in assigned for role, name in names.items()}
         for table, (frame, names) in zip(tables, assigned, strict=True):
             report.notes += table.notes
-            lacking = self.names.keys() - names - {"name", "category", "utc_offset"}
+            lacking = (self.names.keys() - names) & {"lat", "lon", "time", "count"}
             if lacking and frame.height:
-                raise GeoIEError(describe_missing(table, sorted(lacking), flag))
+                raise GeoIEError(describe_missing(table, sorted(lacking), prefix))
         frames = [frame for frame, _ in assigned]
         self._starts = [0, *accumulate(map(len, frames))]
         self.raw = concat_frames(frames)
         self.keep = np.ones(self.raw.height, np.bool_)
-        self._blank = 0
-        self._skipped: dict[str, tuple[int, Example]] = {}
+        self._faults: dict[str, tuple[int, Example]] = {}
         if PARSE_ERROR in self.raw:
             for parse_error in self.raw[PARSE_ERROR].drop_nulls().unique().sort():
                 self.skip(parse_error, self.raw[PARSE_ERROR].eq_missing(parse_error).to_numpy())
+            self.raw = self.raw.drop(PARSE_ERROR)
+        if "user" in self and "name" not in options.chosen and self._names_users():
+            report.notes.append(f"Ignored the column {self.names.pop('name')}: it names the users.")
+            self.raw = self.raw.drop("name")
 
     def __contains__(self, role: str) -> bool:
         return role in self.names
@@ -82,8 +85,7 @@ class RawRows:
             if (missing := coded.codes == MISSING).any():
                 self._drop_blank(np.flatnonzero(missing & self.keep))
                 self.skip(f"no {role} id", missing)
-            if (rounded := coded.matching(_ROUNDED_ID)) is not None:
-                self.skip(f"{role} id rounded to a number", rounded, role)
+            self.skip(f"{role} id rounded to a number", coded.matches(_ROUNDED_ID), role)
             if len(coded.labels) and _formatted_as_numbers(coded.labels):
                 self.report.notes.append(
                     f"Some {role} ids in {self.label} look formatted as numbers, like 12.0 or "
@@ -91,8 +93,8 @@ class RawRows:
                 )
         return found
 
-    def skip(self, reason: str, bad: np.ndarray, *shown: str) -> None:
-        """Skip and report the `bad` rows, or raise an error in strict mode.
+    def skip(self, reason: str, bad: np.ndarray, *shown: str, faulty: bool = True) -> None:
+        """Skip and report the `bad` rows. Only `faulty` ones can stop the reading.
 
         `bad` is a boolean mask or sorted row indices. The report quotes the `shown` columns.
         """
@@ -102,14 +104,21 @@ class RawRows:
             return
         self.keep[rows] = False
         first = self.record(reason, rows, *shown)
-        self._skipped[reason] = len(rows), first
-        if self.options.strict:
-            raise GeoIEError(f"{first}: {reason}. Fix the row, or drop --strict to skip it.")
+        if faulty:
+            self._faults[reason] = len(rows), first
+        if faulty and self.options.strict:
+            raise GeoIEError(f"{first}: {reason}. Fix the row, or drop strict=True to skip it.")
+
+    def sample(self, *roles: str) -> pl.DataFrame:
+        """Return the distinct complete combinations of these roles in the first rows."""
+        return self.raw.head(_SAMPLE_ROWS).select(roles).drop_nulls().unique()
 
     def record(self, reason: str, rows: np.ndarray, *shown: str) -> Example:
         """Add these rows to the report under `reason`, and return the first as an example."""
         examples = [self._example(int(row), shown) for row in rows[:MAX_EXAMPLES]]
-        skipped = self.report.skipped.setdefault(reason + self._suffix, Skipped())
+        skipped = self.report.skipped.setdefault(
+            reason + " in the POI table" * bool(self.prefix), Skipped()
+        )
         skipped.count += len(rows)
         if "count" in self:
             counts = as_text(self.raw["count"].gather(rows)).cast(pl.Float64, strict=False)
@@ -122,25 +131,34 @@ class RawRows:
 
         The message gives the first hint whose key occurs in the commonest reason.
         """
-        total, left = len(self.keep) - self._blank, int(np.count_nonzero(self.keep))
+        left = int(np.count_nonzero(self.keep))
+        total = left + sum(count for count, _ in self._faults.values())
         if not total:
             raise EmptySourceError(
                 f"{self.label} has no rows of data. Check the export or the query."
             )
         if 2 * left < total:
-            reason, (_, example) = max(self._skipped.items(), key=lambda item: item[1][0])
+            reason, (_, example) = max(self._faults.items(), key=lambda item: item[1][0])
             hint = next((text for word, text in hints.items() if word in reason), hints[""])
             raise GeoIEError(
                 f"{total - left:,} of {total:,} rows are unusable. "
                 f"The commonest cause: {reason}, as at {example}.\n{hint}"
             )
 
+    def _names_users(self) -> bool:
+        """Return whether a column called just `name` goes with the user, and not with the POI."""
+        if canonical(self.names.get("name", "")) != "name":
+            return False
+        sample = self.sample("user", "poi", "name")
+        by_user, by_poi = (sample.n_unique([role, "name"]) for role in ("user", "poi"))
+        one_each = sample["user"].n_unique() >= max(2, 0.9 * by_user)
+        return one_each and (by_user < by_poi or sample["poi"].n_unique() < 0.9 * by_poi)
+
     def _drop_blank(self, suspects: np.ndarray) -> None:
         """Drop those of the `suspects` rows that are empty in every column."""
         for column in self.raw:
-            suspects = suspects[encode(column[suspects]).codes == MISSING]
+            suspects = suspects[encode(column[suspects], missing=[""]).codes == MISSING]
         self.keep[suspects] = False
-        self._blank += len(suspects)
 
     def _example(self, row: int, shown: Sequence[str]) -> Example:
         number = bisect_right(self._starts, row) - 1

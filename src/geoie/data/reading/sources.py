@@ -7,16 +7,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO
-from urllib.parse import unquote
-
-import polars as pl
 
 from geoie.data.reading.databases import SQLITE_SIGNATURE, is_url, read_database, read_sqlite
 from geoie.data.reading.delimited import read_delimited
-from geoie.data.reading.frames import read_frame
+from geoie.data.reading.frames import read_frame, read_parquet
+from geoie.data.reading.geometry import add_positions
 from geoie.data.reading.ids import FORMULA, FORMULA_ID, unescape_formulas
-from geoie.data.reading.json_lines import read_json_lines
+from geoie.data.reading.json_lines import read_json
 from geoie.data.reading.layouts import (
     LIU_CATEGORIES,
     POI_LAYOUTS,
@@ -24,22 +21,27 @@ from geoie.data.reading.layouts import (
     Layout,
     storage_of,
 )
-from geoie.data.reading.names import role_of
+from geoie.data.reading.names import SPELLINGS, matching
 from geoie.data.reading.options import ReadOptions
-from geoie.data.reading.table import Table, role_for
+from geoie.data.reading.table import Table
 from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, first_bytes, unpack
 from geoie.data.reading.workbooks import read_workbook
 from geoie.data.visits import TEST, TRAIN, VALIDATION
 from geoie.errors import EmptySourceError, GeoIEError
 from geoie.runtime.scratch import scratch_folder
 
-_PARTS = {"train": TRAIN, "tune|val|valid|validation": VALIDATION, "test": TEST}
+_PARTS = {
+    "train(ing)?": TRAIN,
+    "tune|dev|val|valid|validate|validation": VALIDATION,
+    "test(ing)?": TEST,
+}
 _FORMULAS = {"user": FORMULA_ID, "poi": FORMULA_ID, "name": FORMULA, "category": FORMULA}
-_DATA_SUFFIXES = re.compile(r"\.(csv|tsv|txt|json|jsonl|ndjson|parquet|pq|xlsx|inter|item)")
+_DATA_SUFFIXES = re.compile(r"\.(csv|tsv|txt|(geo|nd)?jsonl?|(geo)?parquet|pq|xlsx|inter|item)")
+_PART_FILES = re.compile(r"(?i)(part|chunk|shard)[-_.]?\d+|(?<!\d)000\d+|_\d_\d+_\d+\.")
 # What published folders hold besides visits and POIs.
 _SIDE_FILES = re.compile(
     r"readme|licen[cs]e|_social_relations|_friendship_|_edges\.|_data_size|_cities\.txt"
-    r"|_dataset_(user|tip|checkin)\.json",
+    r"|_dataset_(user|tip|checkin)\.json|^(user|customer|member)s?_?(profiles?|info|details)?\.",
     re.IGNORECASE,
 )
 
@@ -78,7 +80,10 @@ def data_files(folder: Path) -> list[Path]:
     ]
     if len(files) == 1:
         return files
-    files = [path for path in files if _DATA_SUFFIXES.fullmatch(_suffix(path))]
+    bare_parts = {path for path in files if not _suffix(path) and _PART_FILES.match(path.name)}
+    files = [
+        path for path in files if _DATA_SUFFIXES.fullmatch(_suffix(path)) or path in bare_parts
+    ]
     return [path for path in files if not _SIDE_FILES.search(path.name)]
 
 
@@ -93,6 +98,7 @@ class _TableFinder:
         def has(*roles: str) -> bool:
             return all(table.has(role, self.options) for role in roles)
 
+        add_positions(table, self.options)
         if has("user", "poi") and not (self.only_pois and has("lat")):
             self.found.visits.append(table)
         elif has("poi", "lat", "lon"):
@@ -112,7 +118,7 @@ class _TableFinder:
         elif path.exists():
             self._add_file(path if path.is_file() else self._spool(path), path.name)
             self._require_one_table(
-                name, "Choose a sheet with --sheet, or unpack an archive and name a file."
+                name, "Choose a sheet with sheet= or unpack an archive and name a file."
             )
         elif names := sorted(filter(os.path.isfile, glob.glob(name, recursive=True))):
             matches = list(map(Path, names))
@@ -142,11 +148,19 @@ class _TableFinder:
         for path in paths:
             with suppress(EmptySourceError) if len(paths) > 1 else nullcontext():
                 self._add_file(path, path.relative_to(root).as_posix(), nested=True)
+        # A table of users may have a `location`, which is a POI id only for want of another.
+        visits = [each for each in self.found.visits if matching(SPELLINGS["poi"][0], each.header)]
+        if visits and "poi" not in self.options.chosen:
+            self.found.others += [each for each in self.found.visits if each not in visits]
+            self.found.visits = visits
         visits = self.found.visits
-        parts = [part for table in visits if (part := _part(table.label)) is not None]
-        is_split = len(set(parts)) == len(parts) and {TRAIN, TEST} <= set(parts)
+        parts = {table.label: _part(table.label) for table in visits}
+        # Two cities' files are not one split, but the part files of one folder are.
+        sets = {_PART_FILES.split(label)[0]: part for label, part in parts.items()}
+        named = [part for part in sets.values() if part is not None]
+        is_split = len(set(named)) == len(named) and {TRAIN, TEST} <= set(named)
         for table in visits:
-            table.part = _part(table.label) if is_split else None
+            table.part = parts[table.label] if is_split else None
         if is_split:
             rest = [table for table in visits if table.part is None]
             self.found.visits = [table for table in visits if table.part is not None]
@@ -154,12 +168,12 @@ class _TableFinder:
             self.found.others += [table for table in rest if table not in self.found.timed]
 
     def _require_one_table(self, name: str, hint: str) -> None:
-        """Refuse several tables of one kind, unless they form a split or a Parquet data set."""
+        """Refuse several tables of one kind, unless they form a split or the parts of one."""
         for kind, tables in (("visits", self.found.visits), ("POIs", self.found.pois)):
             if kind == "visits" and self.only_pois:
                 continue
-            separate = [each for each in tables if each.part is None and each.layout != "parquet"]
-            if separate and len(tables) > 1:
+            whole = [each for each in tables if each.part is None and each.layout != "parquet"]
+            if len(tables) > 1 and not all(_PART_FILES.search(each.label) for each in whole):
                 labels = ", ".join(table.label for table in tables[:6])
                 raise GeoIEError(f"{name} holds several tables of {kind}: {labels}.\n{hint}")
 
@@ -183,7 +197,7 @@ class _TableFinder:
         if start.startswith(SQLITE_SIGNATURE):
             return [read_sqlite(path, options)]
         if options.query:
-            raise GeoIEError(f"--query is for a database, and {label} is not one.")
+            raise GeoIEError(f"query= is for a database, and {label} is not one.")
         storage = storage_of(options.format) if options.format else _storage(start, path)
         if storage == "parquet":
             with path.open("rb") as file:
@@ -192,7 +206,7 @@ class _TableFinder:
         if storage == "xlsx":
             return read_workbook(path, label, options)
         if storage == "jsonl":
-            return [read_json_lines(path, label, options)]
+            return [read_json(path, label, options)]
         return [_unescaped(read_delimited(path, label, self._layouts(label), options), options)]
 
     def _layouts(self, label: str) -> Sequence[Layout]:
@@ -209,7 +223,7 @@ def _unescaped(table: Table, options: ReadOptions) -> Table:
     columns = [
         unescape_formulas(column, _FORMULAS[role])
         for column in table.rows
-        if (role := role_for(column.name, options)) in _FORMULAS
+        if (role := options.role_for(column.name)) in _FORMULAS
     ]
     return replace(table, rows=table.rows.with_columns(columns))
 
@@ -219,25 +233,9 @@ def _storage(start: bytes, path: Path) -> str:
         return "parquet"
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "xlsx"
-    if re.match(rb'\s*\{\s*"', start) or _suffix(path) in (".json", ".jsonl", ".ndjson"):
+    if re.match(rb'\s*\{\s*"', start) or "json" in _suffix(path):
         return "jsonl"
     return "text"
-
-
-def read_parquet(file: BinaryIO, label: str, options: ReadOptions) -> Table:
-    """Read a Parquet file. Hive-style `key=value` folders in `label` become columns."""
-    keys = dict(part.split("=", 1) for part in label.split("/")[:-1] if "=" in part)
-    try:
-        frame = pl.scan_parquet(file)
-        stored = frame.collect_schema().names()
-        if any(role_of(name) == "time" for name in stored):
-            keys = {key: value for key, value in keys.items() if role_of(key) != "time"}
-        added = {key: pl.lit(unquote(value)) for key, value in keys.items() if key not in stored}
-        return Table.of_frame(label, "parquet", frame.with_columns(**added), options)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise GeoIEError(
-            f"Cannot read {label} as Parquet: {str(error).splitlines()[0]}. Export it again."
-        ) from None
 
 
 def _suffix(path: Path) -> str:
@@ -246,8 +244,12 @@ def _suffix(path: Path) -> str:
 
 
 def _part(label: str) -> int | None:
-    """Return the part of a split that a file's or sheet's name ends in, if any."""
-    for words, part in _PARTS.items():
-        if re.search(rf"(^|[\W_])({words})(\.[\w.]+|\])$", label, re.IGNORECASE):
-            return part
-    return None
+    """Return the part of a split that is the last one named in a file's path, if any."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", label)
+    named = (
+        part
+        for word in words[::-1]
+        for pattern, part in _PARTS.items()
+        if re.fullmatch(pattern, word.lower())
+    )
+    return next(named, None)

@@ -1,20 +1,22 @@
 """The result of parsing one file, sheet, query or frame, and helpers for the parsers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
-from geoie.data.reading.names import canonical, may_name_time, role_of
+from geoie.data.reading.names import may_name_time
 from geoie.data.reading.options import ReadOptions
+from geoie.data.reading.times import printable
 
 # The names of two extra columns that a parser may add.
 LINE = "<line>"  # the line on which a row starts
 PARSE_ERROR = "<parse error>"  # why a row could not be split into its fields
 HEADER_SEARCH_ROWS = 50
 _BATCH_ROWS = 50_000
+_ALSO_VALUES = {"closed", "event", "rating"}  # their names, such as "liked", occur in rows too
 
 
 @dataclass(eq=False, repr=False)
@@ -31,13 +33,12 @@ class Table:
 
     @classmethod
     def of_frame(cls, label: str, layout: str, frame: pl.LazyFrame, options: ReadOptions) -> Self:
-        header = frame.collect_schema().names()
-        return cls(
-            label,
-            layout,
-            header,
-            frame.select(pl.selectors.by_name(needed_columns(header, options))).collect(),
-        )
+        """Collect the needed columns, with each field of a struct as a column such as venue.id."""
+        leaves = dict(_leaves(frame.collect_schema(), pl.selectors.by_name))
+        header = [name for name in leaves if name != PARSE_ERROR]
+        needed = {*needed_columns(header, options), PARSE_ERROR}
+        rows = frame.select(leaves[name].alias(name) for name in leaves if name in needed).collect()
+        return cls(label, layout, header, pl.DataFrame(map(printable, rows)))
 
     def line(self, row: int) -> int:
         return self.rows[LINE][row] if LINE in self.rows else self.first_line + row
@@ -46,28 +47,32 @@ class Table:
         return role in roles_among(self.header, options)
 
 
+def _leaves(schema: Any, select: Any, prefix: str = "") -> Iterator[tuple[str, pl.Expr]]:
+    for name, dtype in schema.items():
+        column = select(name)
+        if not isinstance(dtype, pl.Struct):
+            yield prefix + name, column
+        elif {"type", "coordinates"} <= dtype.to_schema().keys():  # GeoJSON
+            yield prefix + name, column.struct.json_encode()
+        else:
+            yield from _leaves(dtype.to_schema(), column.struct.field, f"{prefix}{name}.")
+
+
 def needed_columns(header: Sequence[str], options: ReadOptions) -> list[str]:
-    """Return the columns that may play a role, so that the others need not be loaded."""
-    chosen = {canonical(name) for names in options.chosen.values() for name in names}
-    return [
-        name for name in header if role_of(name) or may_name_time(name) or canonical(name) in chosen
-    ]
-
-
-def role_for(name: str, options: ReadOptions) -> str | None:
-    for role, names in options.chosen.items():
-        if canonical(name) in map(canonical, names):
-            return role
-    return role_of(name)
+    """Return the columns to load: all of a table of POIs, but of visits only those with a role."""
+    if "user" not in roles_among(header, options):
+        return list(header)
+    return [name for name in header if options.role_for(name) or may_name_time(name)]
 
 
 def roles_among(cells: Iterable[str | None], options: ReadOptions) -> set[str]:
-    return {role for cell in cells if cell and (role := role_for(cell, options))}
+    return {role for cell in cells if cell and (role := options.role_for(cell))}
 
 
 def find_header(rows: Sequence[Sequence[str | None]], options: ReadOptions) -> tuple[int, int]:
     """Return how many roles the likeliest header row names, and the index of that row."""
-    scores = [len(roles_among(row, options)) for row in rows[:HEADER_SEARCH_ROWS]] or [0]
+    found = [roles_among(row, options) for row in rows[:HEADER_SEARCH_ROWS]]
+    scores = [len(roles - _ALSO_VALUES) for roles in found] or [0]
     return max(scores), scores.index(max(scores))
 
 

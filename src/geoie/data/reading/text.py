@@ -1,5 +1,6 @@
 """Open a text file safely and detect its encoding."""
 
+import codecs
 import io
 import mmap
 from collections.abc import Iterator
@@ -45,12 +46,13 @@ def open_text(
         if not encoding.startswith("utf"):
             notes.append(
                 f"{label} is not UTF-8 and was read as {encoding}. "
-                "If names look wrong, give --encoding."
+                "If names look wrong, give encoding= too."
             )
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     try:
-        with path.open(encoding=encoding.replace("utf_8", "utf_8_sig"), newline="") as text:
+        with path.open(encoding=codec, newline="") as text:
             yield text
     except UnicodeError:
         raise GeoIEError(
-            f"{label} is not {encoding} text. Give its --encoding, or save it as UTF-8."
+            f"{label} is not {encoding} text. Name another with encoding= or save it as UTF-8."
         ) from None

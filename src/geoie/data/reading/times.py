@@ -1,5 +1,8 @@
 """Parse times in their usual formats into microseconds since 1970 in UTC."""
 
+import re
+from typing import cast
+
 import numpy as np
 import polars as pl
 
@@ -10,7 +13,8 @@ from geoie.errors import GeoIEError
 _SAMPLE_ROWS = 200
 _DAY = 86_400 * 10**6
 _YEARS = (-25_567 * _DAY, 84_006 * _DAY)  # 1900 to 2199; %Y would read 24 as the year 24
-_SPREADSHEET_EPOCH_DAYS = 25_569
+# Day numbers, as (lowest, highest, 1970-01-01): a spreadsheet's from 1982 to 2064, and Julian days.
+_DAY_NUMBERS = ((30_000, 60_000, 25_569), (2_415_020, 2_524_593, 2_440_587.5))
 # Polars parses these formats directly. Other values take the slower regular expressions.
 _COMMON_FORMATS = (
     "%Y-%m-%dT%H:%M:%SZ",
@@ -42,7 +46,7 @@ def parse_times(column: pl.Series, date_order: str | None) -> tuple[pl.Series, n
     A time without a zone is taken as UTC. The offsets are one number if the format implies them.
     """
     if isinstance(column.dtype, pl.Datetime | pl.Date):
-        return _null_out_of_range(column.dt.epoch("us")), datetime_offsets(column)
+        return column.dt.epoch("us"), datetime_offsets(column)
     if column.dtype.is_numeric():
         return _from_numbers(column)
     text = as_text(column)
@@ -62,6 +66,21 @@ def parse_times(column: pl.Series, date_order: str | None) -> tuple[pl.Series, n
         rest, offsets[failed] = _from_parts(text.gather(failed), date_order)
         times = times.scatter(failed, rest)
     return times, offsets
+
+
+def printable(column: pl.Series) -> pl.Series:
+    """Replace what makes Polars panic: dates such as `infinity`, and zones such as +05:30."""
+    if isinstance(column.dtype, pl.BaseExtension):
+        return column.ext.storage()
+    if not isinstance(column.dtype, pl.Datetime | pl.Date):
+        return column
+    times, zone = column.dt.epoch("us"), getattr(column.dtype, "time_zone", None) or ""
+    valid = times.is_between(*_YEARS).fill_null(False)
+    if offset := re.fullmatch(r"([-+])(\d\d):?(\d\d)", zone):
+        minutes = int(offset[1] + offset[2]) * 60 + int(offset[1] + offset[3])
+        local = (times.set(~valid, None) + minutes * 60 * 10**6).cast(pl.Datetime("us"))
+        return local.cast(pl.String) + zone
+    return column if valid.all() else column.set(~valid, None)
 
 
 def is_time_of_day(sample: pl.Series) -> bool:
@@ -94,23 +113,24 @@ def _numbers(text: pl.Series) -> pl.Series:
 
 
 def _from_numbers(column: pl.Series) -> tuple[pl.Series, int]:
-    """Parse digits such as 20120403, spreadsheet days or epoch times, as the median suggests."""
+    """Parse digits such as 20120403, day numbers or epoch times, as the median suggests."""
     column = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64, strict=False)
-    median = column.cast(pl.Float64).fill_nan(None).median()
-    if not isinstance(median, float):
-        return column.cast(pl.Int64, strict=False), UTC_ONLY
-    for format, digits in (("%Y%m%d", 8), ("%Y%m%d%H%M", 12), ("%Y%m%d%H%M%S", 14)):
+    median = cast(float, column.cast(pl.Float64).fill_nan(None).median() or 0)
+    for digits in (6, 8, 10, 12, 14):  # from the month to the second
         if 1900 <= median / 10 ** (digits - 4) < 2200:
-            return _strptime(as_text(column.cast(pl.Int64, strict=False)), format), WALL_CLOCK
+            text = column.cast(pl.Int64, strict=False).cast(pl.String) + "01000000"[digits - 6 :]
+            times = _strptime(text, "%Y%m%d%H%M%S")
+            if 2 * times.count() > column.count():  # or else they are epoch seconds after 2030
+                return times, WALL_CLOCK
     value, offset = pl.first(), UTC_ONLY
-    if 30_000 < median < 60_000:  # spreadsheet day numbers from 1982 to 2064
-        micros, offset = ((value - _SPREADSHEET_EPOCH_DAYS) * 86_400_000).round() * 1000, WALL_CLOCK
-    else:  # seconds, milliseconds, microseconds or nanoseconds
-        micros = value // 1000
-        for limit, factor in ((1e17, 1), (1e14, 1000), (1e11, 10**6)):
-            micros = pl.when(value < limit).then(value * factor).otherwise(micros)
-        # Beside real dates, a value such as 0 means that the time is unknown.
-        micros = pl.when(value >= (1e8 if median > 1e8 else 0)).then(micros)
+    micros = value // 1000  # nanoseconds, unless they are smaller
+    for limit, factor in ((1e17, 1), (1e14, 1000), (1e11, 10**6)):
+        micros = pl.when(value < limit).then(value * factor).otherwise(micros)
+    micros = pl.when(value >= 1e8).then(micros)  # 0, a year or a row number is no time in 1970
+    for lowest, highest, zero in _DAY_NUMBERS:
+        if lowest < median < highest:
+            micros = ((value - zero) * 86_400_000).round() * 1000
+            offset = WALL_CLOCK if zero % 1 == 0 else UTC_ONLY
     times = column.to_frame().select(micros.round().cast(pl.Int64, strict=False)).to_series()
     return _null_out_of_range(times), offset
 
@@ -179,14 +199,14 @@ def _infer_date_order(dates: pl.Series, parsed: dict[str, pl.Series]) -> pl.Seri
     """Return the dates as parsed in the order of day and month that fits the most of them.
 
     `parsed` holds the result of each order. If another order fits about as well, this raises an
-    error that asks for `--date-order`.
+    error that asks for `date_order`.
     """
     best, *others = sorted(parsed, key=lambda order: -parsed[order].count())
     days = parsed[best]
     for order in others:
         other = parsed[order]
         ours, theirs = days.is_not_null() & other.is_null(), days.is_null() & other.is_not_null()
-        hint = f"Give --date-order {best} or --date-order {order}."
+        hint = f"Give date_order={best!r} or date_order={order!r}."
         if theirs.any() and 10 * theirs.sum() > ours.sum():
             raise GeoIEError(
                 f"The dates {dates.filter(ours)[0]!r} and {dates.filter(theirs)[0]!r} order day "

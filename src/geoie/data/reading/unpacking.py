@@ -97,5 +97,10 @@ def _untar(path: Path, label: str, scratch: Path) -> Path:
     with tarfile.open(path) as archive:
         files = [member for member in archive if member.isfile()]
         check_size(label, sum(member.size for member in files), path.stat().st_size)
-        archive.extractall(folder, files, filter="data")
+        for member in files:  # `extractall` has no safe mode before Python 3.11.4
+            target = (folder / member.name.lstrip("/")).resolve()
+            if folder.resolve() not in target.parents:
+                raise tarfile.TarError(f"{member.name!r} lies outside the archive's folder")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            archive.makefile(member, target)
     return folder

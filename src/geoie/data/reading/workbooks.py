@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from geoie.data.reading.ids import as_text
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import (
     HEADER_SEARCH_ROWS,
@@ -39,6 +40,11 @@ def read_workbook(path: Path, label: str, options: ReadOptions) -> list[Table]:
             header = distinct_names(cells[row])
             body = book.load_sheet(name, header_row=row, schema_sample_rows=None).to_polars()
             body.columns = header
+            for index, column in enumerate(body):
+                is_id = options.role_for(column.name) in ("user", "poi")
+                if is_id and column.has_nulls():  # among numbers, fastexcel drops the id NA
+                    text = book.load_sheet(name, header_row=row, dtypes="string").to_polars()
+                    body = body.with_columns(as_text(column).fill_null(text.to_series(index)))
             rows = body.with_row_index(LINE, row + 2)[[LINE, *needed_columns(header, options)]]
             tables.append(Table(f"{label}[{name}]", "xlsx", header, rows))
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
