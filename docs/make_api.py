@@ -9,14 +9,26 @@ import geoie.service
 from geoie.evaluation import Evaluation, NextEvaluation
 from geoie.models.geoie import InfluenceModel
 
-MODEL_METHODS = ("fit", "recommend", "stream", "explain", "why", "update", "save")
+MODEL_METHODS = (
+    "fit",
+    "recommend",
+    "stream",
+    "explain",
+    "why",
+    "similar",
+    "audience",
+    "update",
+    "save",
+)
 FUNCTIONS = ("read", "read_pois", "synthetic_city", "create", "load", "evaluate", "tune")
 PUBLIC = {
     **{f"geoie.{name}": getattr(geoie, name) for name in FUNCTIONS},
     "geoie.service.serve": geoie.service.serve,
     "geoie.Model": geoie.Model,
     **{f"model.{name}": getattr(geoie.Model, name) for name in MODEL_METHODS},
-    **{f"model.{name}": getattr(InfluenceModel, name) for name in ("influence", "flows")},
+    **{
+        f"model.{name}": getattr(InfluenceModel, name) for name in ("influence", "flows", "vectors")
+    },
     **{f"geoie.{name}": getattr(geoie, name) for name in ("GeoIE", "Ranker", "Query", "Visits")},
     "geoie.evaluation.Evaluation": Evaluation,
     "geoie.evaluation.NextEvaluation": NextEvaluation,

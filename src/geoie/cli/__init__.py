@@ -19,6 +19,8 @@ COMMANDS = (
     "train",
     "recommend",
     "explain",
+    "similar",
+    "audience",
     "influence",
     "update",
     "evaluate",

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from geoie.cli.options import Ray, Seed, Threads, job_keywords, parse_assignments
+from geoie.cli.options import Ray, RulesFile, Seed, Threads, job_keywords, parse_assignments
 from geoie.cli.outputs import protect_inputs
 from geoie.cli.protocol import splits_visits
+from geoie.cli.query import filter_options, takes
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError
 
@@ -18,9 +19,11 @@ log = logging.getLogger("geoie")
 
 @reads_visits
 @splits_visits
+@takes(filter_options)
 def evaluate(
     source: Source,
     protocol: dict[str, Any],
+    keywords: dict[str, Any],
     model: Annotated[
         list[str] | None, Option(metavar="NAME", help="Repeatable [default: ranker, popular].")
     ] = None,
@@ -30,6 +33,7 @@ def evaluate(
     trails: Annotated[
         bool, Option("--trails", help="With --task next, use the protocol of next-POI papers.")
     ] = False,
+    rules: RulesFile = None,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="[MODEL.]KEY=VALUE", help="A model setting. Repeatable."),
@@ -72,11 +76,14 @@ def evaluate(
     for output in outputs or []:
         formats.check_output(output)
     external = {str(path): path for path in lists or []}
+    protocol |= {name: v for name, v in (keywords | {"rules": rules}).items() if v is not None}
     if (task, trails) != ("first", False):
         protocol |= {"task": task, "trails": trails}
     if repeat:
         if protocol or model or assignments or tuned or (seed, seeds) != (0, 1):
-            raise GeoIEError("--repeat takes the models, seeds and split from its file. Drop them.")
+            raise GeoIEError(
+                "--repeat takes the models, seeds, split and rules from its file. Drop them."
+            )
         with job_keywords(ray, threads) as jobs:
             results = evaluation.repeat(
                 source.read(), repeat, lists=external, threads=threads, **jobs

@@ -8,7 +8,7 @@ from geoie.cli.query import takes_query
 
 @takes_query
 def explain(
-    query: dict[str, Any],
+    keywords: dict[str, Any],
     file: ModelFile,
     poi: Annotated[str, Option(metavar="ID", help="The POI whose score to split.")],
     user: Annotated[str | None, Option(metavar="ID", help="Whose score.")] = None,
@@ -22,13 +22,13 @@ def explain(
     from geoie.models import load
     from geoie.storage.exports import write_tables
 
-    if user is None and not query["visited"]:
-        if not query["near"]:
+    if user is None and not keywords["visited"]:
+        if not keywords["near"]:
             raise GeoIEError("Say for whom: --user ID, --visited POI, or just --near LAT,LON.")
-        query["visited"] = []
+        keywords["visited"] = []
     if sentence and output:
         raise GeoIEError("--sentence prints to standard output. Drop it, or drop -o.")
     if sentence:
-        print(load(file).why(poi, user, **query))
+        print(load(file).why(poi, user, **keywords))
     else:
-        write_tables([load(file).explain(poi, user, **query)], output)
+        write_tables([load(file).explain(poi, user, **keywords)], output)

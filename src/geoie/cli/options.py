@@ -34,6 +34,9 @@ Ray = Annotated[
         help="Run on a Ray cluster: HOST:PORT, or 'local'. --threads is then a worker's cores.",
     ),
 ]
+RulesFile = Annotated[
+    Path | None, Option("--rules", metavar="FILE", help="A TOML file of rules for every list.")
+]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model setting. Repeatable.")
 ]

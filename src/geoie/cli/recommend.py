@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from geoie.cli.options import ModelFile, Output, Ray, Threads
+from geoie.cli.outputs import protect_inputs
 from geoie.cli.query import takes_query
 from geoie.errors import GeoIEError
 
@@ -22,8 +23,8 @@ def recommend(
     ray: Ray = None,
 ) -> None:
     """List the best POIs for some users, everybody, a new person, or a place."""
-    from geoie.core.query import Query
     from geoie.models import load
+    from geoie.recommending.model import parse_query
     from geoie.storage.exports import check_output, write_tables
 
     if everybody and (user or keywords["visited"]):
@@ -34,7 +35,8 @@ def recommend(
                 "Say for whom: --user ID, --visited POI, --all, or just --near LAT,LON."
             )
         keywords["visited"] = []
-    query = Query.parse(users=user, **keywords)
+    protect_inputs([output], [keywords["skip"]])
+    query = parse_query(keywords | {"users": user})
     if ray is not None:
         if not everybody:
             raise GeoIEError("--ray is for --all. One machine answers any other question at once.")

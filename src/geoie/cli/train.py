@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from geoie.cli.options import Assignments, Ray, Seed, Threads, parse_assignments
+from geoie.cli.options import Assignments, Ray, RulesFile, Seed, Threads, parse_assignments
 from geoie.cli.outputs import protect_inputs
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError
@@ -27,12 +27,13 @@ def train(
         Path | None, Option(metavar="FILE", help="The model and settings that `geoie tune` found.")
     ] = None,
     assignments: Assignments = None,
+    rules: RulesFile = None,
     carry_from: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Take deletions and closures from this model too."),
+        Option(metavar="FILE", help="Take deletions, closures and rules from this model too."),
     ] = None,
     fresh: Annotated[
-        bool, Option("--fresh", help="Drop the deletions and closures of the model being replaced.")
+        bool, Option("--fresh", help="Drop the old file's deletions, closures and rules.")
     ] = False,
     seed: Seed = 0,
     threads: Threads = None,
@@ -58,17 +59,23 @@ def train(
     if ray is None:
         visits = source.read()
         start = time.perf_counter()
-        learner.fit(visits, carry_from=earlier).save(output, fresh=fresh)
+        learner.fit(visits, rules=rules, carry_from=earlier).save(output, fresh=fresh)
     else:
         start = time.perf_counter()
-        _train_on_cluster(ray, source, learner, output, earlier, fresh)
+        _train_on_cluster(ray, source, learner, output, earlier, fresh, rules)
     log.info(
         "Trained %s in %.1f s and wrote %s.", learner.name, time.perf_counter() - start, output
     )
 
 
 def _train_on_cluster(
-    address: str, source: Source, learner: "Model", output: Path, earlier: list[Path], fresh: bool
+    address: str,
+    source: Source,
+    learner: "Model",
+    output: Path,
+    earlier: list[Path],
+    fresh: bool,
+    rules: Path | None,
 ) -> None:
     from geoie.cluster import connect
 
@@ -77,7 +84,9 @@ def _train_on_cluster(
 
         require_cluster_support(learner)
         trainer = Trainer(workers, output.expanduser().with_name(f"{output.name}.checkpoints"))
-        trainer.fit(learner, _read_world(workers, source), earlier).save(output, fresh=fresh)
+        trainer.fit(learner, _read_world(workers, source).with_rules(rules), earlier).save(
+            output, fresh=fresh
+        )
         trainer.clear()
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from geoie.cli.options import ModelFile, Threads
+from geoie.cli.options import ModelFile, RulesFile, Threads
 from geoie.cli.outputs import protect_inputs
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError, allowing_empty_source
@@ -24,6 +24,7 @@ def update(
     forget: Annotated[
         list[str] | None, Option(metavar="USER", help="Delete this user's visits. Repeatable.")
     ] = None,
+    rules: RulesFile = None,
     counts: Annotated[
         str | None,
         Option(metavar="add|total", help="Whether visits without times are new or running totals."),
@@ -45,8 +46,10 @@ def update(
     from geoie.recommending import saving
     from geoie.runtime.files import check_writable
 
-    if not (source.visits or source.pois or close or reopen or forget) and min_visitors is None:
-        raise GeoIEError("Say what to change: give VISITS, --pois, --close, --reopen or --forget.")
+    if not any((source.visits, source.pois, close, reopen, forget, rules)) and min_visitors is None:
+        raise GeoIEError(
+            "Say what to change: give VISITS, --pois, --rules, --close, --reopen or --forget."
+        )
     protect_inputs([output], [source.visits, source.pois])
     target = check_writable(output or file)
     with saving.lock(target):  # other updates, and the end of a training, wait their turn
@@ -57,7 +60,7 @@ def update(
         if source.visits:
             with allowing_empty_source():
                 visits = source.read(model.world.catalogue.revised(pois))
-        options: dict[str, Any] = {"counts": counts, "unknown": unknown}
+        options: dict[str, Any] = {"rules": rules, "counts": counts, "unknown": unknown}
         summary = model.update(
             visits,
             pois=pois,

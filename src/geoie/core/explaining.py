@@ -31,8 +31,8 @@ class Explanation(NamedTuple):
 class Explainer(Protocol):
     """A scorer that can split a score into parts."""
 
-    def explain(self, request: Request, poi: int, k: int) -> Explanation:
-        """Split the score of `poi`, as a list of length k for the request's one person has it."""
+    def explain(self, request: Request, poi: int) -> Explanation:
+        """Split the score that `Scorer.score` gives `poi` for the request's one person."""
 
 
 def shapley_values(

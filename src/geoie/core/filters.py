@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoie.data import csr
 from geoie.runtime.compiling import inline, kernel
 
 # Who may be shown a POI: anybody, only the people who have been there, or nobody.
@@ -18,18 +19,35 @@ class PoiFilter(NamedTuple):
     status: np.ndarray  # int8 for each POI: LISTED, WITHHELD or CLOSED
     centre: np.ndarray = np.zeros(3)
     radius: float = np.inf  # around `centre`, as a straight-line distance in km
-    categories: np.ndarray = np.zeros(0, np.bool_)  # a flag for each code, or empty to allow all
+    selected: np.ndarray = np.zeros(0, np.bool_)  # a flag for each POI, or empty to allow all
     excluded: np.ndarray = np.zeros(0, np.int32)  # sorted POIs
     include_visited: bool = False
+    # Each POI's code for its opening hours, and the codes that are closed. Both may be empty.
+    schedules: np.ndarray = np.zeros(0, np.int32)
+    closed_now: np.ndarray = np.zeros(0, np.bool_)
+    # A CSR table of the sorted POIs to keep from each person in the request, or empty for none.
+    barred_starts: np.ndarray = np.zeros(0, np.int64)
+    barred: np.ndarray = np.zeros(0, np.int32)
+
+    def take(self, rows: np.ndarray) -> "PoiFilter":
+        """Return the filter for only these of the request's people."""
+        if not len(self.barred_starts):
+            return self
+        starts, entries = csr.take_rows(self.barred_starts, rows)
+        return self._replace(barred_starts=starts, barred=self.barred[entries])
 
 
 @inline
-def allows(poi_filter: PoiFilter, visited: np.ndarray, poi: int) -> bool:
-    """Return whether `poi` may be listed to a person whose sorted POIs are `visited`."""
-    status = poi_filter.status[poi]
+def allows(poi_filter: PoiFilter, row: int, visited: np.ndarray, poi: int) -> bool:
+    """Return whether `poi` may be listed to the person in `row`, whose sorted POIs are given."""
+    if len(poi_filter.selected) and not poi_filter.selected[poi]:
+        return False
+    status, starts = poi_filter.status[poi], poi_filter.barred_starts
     if status == CLOSED or sorted_contains(poi_filter.excluded, poi):
         return False
-    if len(poi_filter.categories) and not poi_filter.categories[poi_filter.category_codes[poi]]:
+    if len(poi_filter.schedules) and poi_filter.closed_now[poi_filter.schedules[poi]]:
+        return False
+    if len(starts) and sorted_contains(poi_filter.barred[starts[row] : starts[row + 1]], poi):
         return False
     radius = poi_filter.radius
     if radius < np.inf and chord_between(poi_filter.points[poi], poi_filter.centre) > radius:
@@ -65,7 +83,7 @@ def chords_to_allowed_pois(poi_filter: PoiFilter) -> np.ndarray:
     """Return the straight-line km from the filter's centre to each POI that it allows."""
     chords, count = np.empty(len(poi_filter.points)), 0
     for poi in range(len(chords)):
-        if allows(poi_filter, poi_filter.excluded[:0], poi):
+        if allows(poi_filter, 0, poi_filter.excluded[:0], poi):
             chords[count] = chord_between(poi_filter.points[poi], poi_filter.centre)
             count += 1
     return chords[:count]

@@ -1,5 +1,6 @@
 """The query: the one type in which Python, the command line and HTTP ask for lists."""
 
+import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
@@ -10,8 +11,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
     TypeAdapter,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
@@ -85,7 +92,72 @@ def parse_ids(ids: Any) -> list[str]:
         raise GeoIEError(f"Bad ids: {describe(error)}.") from None
 
 
-class Query(BaseModel):
+Value = StrictBool | StrictInt | StrictFloat | str
+
+
+class Bounds(BaseModel):
+    """A range of values, with both ends included."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    min: Value | None = None
+    max: Value | None = None
+
+
+def _explain_conditions(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError('map each column to a value, a list, or {"min": 1, "max": 2}') from None
+
+
+def _by_user(table: Any) -> dict[str | None, list[str]]:
+    """Group a frame, a dict of columns or a list of rows by its column `user`."""
+    try:
+        if isinstance(table, list):
+            pairs: Iterable[Any] = [(row.get("user"), row["poi"]) for row in table]
+        else:
+            pairs = zip(table["user"], table["poi"], strict=True)
+        grouped: dict[str | None, list[str]] = {}
+        for user, poi in pairs:
+            user, poi = _as_text(user), _as_text(poi)
+            if not isinstance(user, str | None) or not isinstance(poi, str):
+                raise TypeError
+            grouped.setdefault(user, []).append(sys.intern(str(poi)))
+    except Exception:  # each kind of frame has its own error for a missing column
+        raise ValueError(
+            "give a table with the columns user and poi, as text or integers"
+        ) from None
+    return grouped
+
+
+Conditions = Annotated[
+    dict[str, Value | tuple[Value, ...] | Bounds], WrapValidator(_explain_conditions)
+]
+SentPois = Annotated[
+    dict[str | None, list[str]],
+    PlainValidator(_by_user, json_schema_input_type=list[dict[Literal["user", "poi"], str]]),
+]
+
+
+class Filters(BaseModel):
+    """The options that both a query and a model's standing rules may set."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    category: Ids | None = Field(None, description="Keep POIs of any of these categories")
+    exclude_category: Ids | None = Field(None, description="Drop POIs of any of these categories")
+    exclude: Ids | None = Field(None, description="POIs to leave out")
+    where: Conditions | None = Field(None, description="Conditions on columns of the POI table")
+    max_per_category: int | None = Field(
+        None, ge=0, lt=2**31, description="The most POIs of one main category; 0 for no limit"
+    )
+    novelty: float | None = Field(
+        None, ge=0, le=1, description="How far to trade popular POIs for personal ones"
+    )
+
+
+class Query(Filters):
     """The validated arguments of `Model.recommend`, which `Model.stream` takes as one value.
 
     With neither `users` nor `visited`, it asks for every user's list.
@@ -94,8 +166,6 @@ class Query(BaseModel):
         >>> Query(users=["u1"], k=5, category="Cafe").category
         ['Cafe']
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     users: Ids | None = Field(None, description="Whose lists to give")
     visited: Visited | None = Field(
@@ -107,11 +177,13 @@ class Query(BaseModel):
         None, description="Latitude and longitude: where the person is, or the centre of within_km"
     )
     within_km: float | None = Field(None, gt=0, description="Search this far around `near`")
-    category: Ids | None = Field(None, description="Keep POIs of any of these categories")
-    exclude: Ids | None = Field(None, description="POIs to leave out")
+    offset: int = Field(0, ge=0, lt=2**31, description="How many ranks to pass over, for paging")
+    candidates: Ids | None = Field(None, description="List only among these POIs")
+    skip: SentPois | None = Field(None, description="The user and poi of what was sent before")
+    columns: Ids | None = Field(None, description="Further columns of the POI table to return")
     include_visited: bool = Field(False, description="Let visited POIs appear")
     unknown: Literal["error", "ignore"] = Field(
-        "error", description="With 'ignore', unknown users have no history and unknown POIs drop"
+        "error", description="With 'ignore', unknown users have no history, and other ids drop"
     )
 
     @model_validator(mode="after")

@@ -35,7 +35,9 @@ class Request(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Request":
         """Return the same request for only these of its people."""
-        taken = self._replace(histories=self.histories.take(rows))
+        taken = self._replace(
+            histories=self.histories.take(rows), poi_filter=self.poi_filter.take(rows)
+        )
         if self.times is None or self.local_minutes is None:
             return taken
         return taken._replace(times=self.times[rows], local_minutes=self.local_minutes[rows])

@@ -9,12 +9,14 @@ import numpy as np
 from geoie.core.explaining import Explanation
 from geoie.core.moments import Moment, each_moment, moments_of
 from geoie.core.request import Request
-from geoie.core.top_k import TopK, select_top_k
+from geoie.core.top_k import TopK, allowed_candidates, select_top_k, top_k_of_candidates
 from geoie.data.events import Events
 from geoie.data.histories import Histories
 from geoie.runtime.threads import parallel_map, single_threaded_blas, slices
 
 SCORES_AT_ONCE = 1 << 22
+# A two-stage model holds a row of features for each pair of a person and a candidate.
+CANDIDATES_AT_ONCE = 1 << 14
 
 
 class Scorer(Protocol):
@@ -51,9 +53,8 @@ class ExhaustiveMomentScorer:
         top = TopK.empty(request.histories.size, k)
         for row, moment in enumerate(self._moments(request)):
             scores = np.ascontiguousarray(self.score_all(moment), np.float32)[None]
-            select_top_k(
-                scores, moment.history, request.poi_filter, top.slice_rows(slice(row, row + 1))
-            )
+            poi_filter = request.poi_filter.take(np.array([row]))
+            select_top_k(scores, moment.history, poi_filter, top.slice_rows(slice(row, row + 1)))
         return top
 
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
@@ -76,7 +77,8 @@ class ExhaustiveScorer:
         top = TopK.empty(request.histories.size, k)
 
         def select(rows: slice, block: Histories, scores: np.ndarray) -> None:
-            select_top_k(scores, block, request.poi_filter, top.slice_rows(rows))
+            poi_filter = request.poi_filter.take(np.arange(rows.start, rows.stop))
+            select_top_k(scores, block, poi_filter, top.slice_rows(rows))
 
         self._for_each_block(request.histories, select)
         return top
@@ -124,6 +126,9 @@ class PopularityScorer:
 
     def top_k(self, request: Request, k: int) -> TopK:
         one, top = TopK.empty(1, k), TopK.empty(request.histories.size, k)
+        if len(request.poi_filter.barred):
+            select_top_k(self.visitors[None], request.histories, request.poi_filter, top)
+            return top
         anybody = request.histories.slice_rows(slice(0, 1))
         select_top_k(self.visitors[None], anybody, request.poi_filter, one)
         top.put(slice(None), one)
@@ -132,5 +137,29 @@ class PopularityScorer:
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
         return np.tile(self.visitors[candidates], (request.histories.size, 1))
 
-    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+    def explain(self, request: Request, poi: int) -> Explanation:
         return Explanation(np.zeros(0), {"taste": 0.0, "popularity": float(self.visitors[poi])})
+
+
+@dataclass(frozen=True)
+class CandidateScorer:
+    """Orders given POIs by another scorer's scores, in place of retrieving any."""
+
+    scorer: Scorer
+    pois: np.ndarray  # distinct
+
+    def top_k(self, request: Request, k: int) -> TopK:
+        people = request.histories.size
+        top = TopK.empty(people, k)
+
+        def fill(rows: slice) -> None:
+            block = request if people == 1 else request.take(np.arange(rows.start, rows.stop))
+            pois = allowed_candidates(self.pois, block.histories, block.poi_filter)
+            scores = self.score(block, self.pois) if pois.size else np.zeros(pois.shape, np.float32)
+            top.put(rows, top_k_of_candidates(pois, np.ascontiguousarray(scores), k))
+
+        parallel_map(fill, slices(people, CANDIDATES_AT_ONCE // (len(self.pois) + 1) + 1))
+        return top
+
+    def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
+        return self.scorer.score(request, candidates)

@@ -105,9 +105,21 @@ def select_top_k(
         heap_clear(heap)
         threshold = np.float32(-np.inf)
         for poi in range(len(row_scores)):
-            if row_scores[poi] >= threshold and allows(poi_filter, visited, poi):
+            if row_scores[poi] >= threshold and allows(poi_filter, row, visited, poi):
                 threshold = heap_push(heap, poi, row_scores[poi])
         heap_pop_all(heap, top.pois[row], top.scores[row])
+
+
+@kernel
+def allowed_candidates(pois: np.ndarray, histories: Histories, poi_filter: PoiFilter) -> np.ndarray:
+    """Repeat `pois` for each person, with NO_POI in place of those that the filter refuses."""
+    allowed = np.full((len(histories.users), len(pois)), NO_POI, np.int32)
+    for row in range(len(allowed)):
+        visited = histories.pois[histories.starts[row] : histories.starts[row + 1]]
+        for index, poi in enumerate(pois):
+            if allows(poi_filter, row, visited, poi):
+                allowed[row, index] = poi
+    return allowed
 
 
 def top_k_of_candidates(pois: np.ndarray, scores: np.ndarray, k: int) -> TopK:
@@ -128,6 +140,7 @@ def _select_among(pois: np.ndarray, scores: np.ndarray, top: TopK) -> None:
         heap_pop_all(heap, top.pois[row], top.scores[row])
 
 
+@kernel
 def continue_lists(top: TopK, more: TopK) -> None:
     """Fill the gaps at the end of each list with the best other POIs of `more`, in place.
 
@@ -135,10 +148,17 @@ def continue_lists(top: TopK, more: TopK) -> None:
     first stage, so a longer list begins with the shorter one. The first stage's scores are lowered
     by one amount where that is needed to keep a list's scores descending.
     """
-    for pois, scores, more_pois, more_scores in zip(*top, *more, strict=True):
-        length = np.count_nonzero(pois != NO_POI)
-        rest = np.flatnonzero(~np.isin(more_pois, pois))[: len(pois) - length]
-        if len(rest):
-            last, tail = scores[length - 1], slice(length, length + len(rest))
-            lowered = more_scores[rest] + min(last - more_scores[rest[0]], 0)
-            pois[tail], scores[tail] = more_pois[rest], np.minimum(lowered, last)
+    for row in range(len(top.pois)):
+        pois, scores, length = top.pois[row], top.scores[row], 0
+        while length < len(pois) and pois[length] != NO_POI:
+            length += 1
+        shortlisted, drop = length, np.float32(0)
+        for index, poi in enumerate(more.pois[row]):
+            is_new = poi != NO_POI and length < len(pois)
+            for earlier in range(shortlisted):
+                is_new &= pois[earlier] != poi
+            if is_new:
+                last, score = scores[shortlisted - 1], more.scores[row, index]
+                drop = min(last - score, drop) if length == shortlisted else drop
+                pois[length], scores[length] = poi, min(score + drop, last)
+                length += 1

@@ -1,13 +1,14 @@
 """The POIs: ids, positions and what else is known of them."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
-from geoie.errors import UnknownIdError, suggestion
+from geoie.data.categories import CategoryIndex
+from geoie.data.opening_hours import Schedules
+from geoie.errors import GeoIEError, UnknownIdError, suggestion
 from geoie.geo.sphere import to_points, to_split_points
 from geoie.geo.zones import zone_at
 
@@ -102,25 +103,38 @@ class Catalogue:
         """Return a catalogue with the POIs of both. Where both have a value, `other`'s wins."""
         if other is None:
             return self
-        merged = pl.concat([other.full_table, self.full_table], how="diagonal_relaxed")
+        newer = other.full_table
+        if "categories" in self.full_table and "category" in newer and "categories" not in newer:
+            # A new category replaces all of the old ones.
+            only = pl.when(pl.col("category").is_not_null()).then(pl.concat_list("category"))
+            newer = newer.with_columns(categories=only)
+        merged = pl.concat([newer, self.full_table], how="diagonal_relaxed")
         table = merged.group_by("poi").agg(pl.all().drop_nulls().first()).sort("poi")
         declared = pl.concat([each.ids.filter(each.declared) for each in (other, self)])
         return Catalogue(table, table["poi"].is_in(declared.implode()).to_numpy())
 
-    def category_mask(self, names: Iterable[str]) -> np.ndarray:
-        """Flag the category codes that match any of these names, ignoring case."""
-        mask = np.zeros(len(self.category_names) + 1, np.bool_)
-        for name in names:
-            if name.casefold() not in self._codes_by_name:
-                hint = suggestion(name, self.category_names)
-                hint = hint if self.category_names else " The model's POIs have no categories."
-                raise UnknownIdError(f"Unknown category {name!r}.{hint}")
-            mask[self._codes_by_name[name.casefold()]] = True
-        return mask
+    @cached_property
+    def categories(self) -> CategoryIndex:
+        """All of each POI's categories, where `category_codes` has only its main one."""
+        main = [(), *zip(self.category_names)]
+        if "categories" not in self.full_table:
+            return CategoryIndex(self.category_codes, main)
+        found: dict[tuple[str, ...], int] = {}
+        pairs = zip(self.category_codes.tolist(), self.column("categories").to_list(), strict=True)
+        codes = [found.setdefault((*main[code], *(more or ())), len(found)) for code, more in pairs]
+        return CategoryIndex(np.array(codes, np.int32), list(found))
 
     @cached_property
-    def _codes_by_name(self) -> dict[str, list[int]]:
-        codes: dict[str, list[int]] = {}
-        for code, name in enumerate(self.category_names, 1):
-            codes.setdefault(name.casefold(), []).append(code)
-        return codes
+    def schedules(self) -> Schedules:
+        return Schedules(self.column("opening_hours").to_list(), self.lat, self.lon)
+
+    @property
+    def has_opening_hours(self) -> bool:
+        return "opening_hours" in self.full_table
+
+    def column(self, name: str) -> pl.Series:
+        if name not in self.full_table:
+            known = self.full_table.columns
+            hint = suggestion(name, known) or f" The columns are: {', '.join(known[:30])}."
+            raise GeoIEError(f"The model's POIs have no column {name!r}.{hint}")
+        return self.full_table.get_column(name)

@@ -7,6 +7,8 @@ from functools import partial
 from os import PathLike
 from typing import Any, Literal
 
+from geoie.core.query import Filters, IdList
+from geoie.core.rules import Rules, RulesSource
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.evaluation.external_lists import ListSource, read_lists
@@ -44,6 +46,13 @@ def evaluate(
     min_pois: int = 0,
     min_visitors: int = 0,
     split_seed: int = 0,
+    rules: RulesSource | Rules | None = None,
+    category: IdList | None = None,
+    exclude_category: IdList | None = None,
+    exclude: IdList | None = None,
+    where: Mapping[str, Any] | None = None,
+    max_per_category: int | None = None,
+    novelty: float | None = None,
 ) -> Any:
     """Fit each model on the training and validation visits, and score it on the test visits.
 
@@ -70,6 +79,9 @@ def evaluate(
         min_pois: Drop users with fewer distinct POIs than this.
         min_visitors: Drop POIs with fewer visitors than this.
         split_seed: The seed of the random split, and of the order of simultaneous visits.
+        rules: Standing rules for every model, as in `Model.fit`. What they never list is no target.
+        category, exclude_category, exclude, where, max_per_category, novelty: As in
+            `Model.recommend`. Each takes the place of that key of the rules.
 
     Returns:
         An `Evaluation` or a `NextEvaluation`, with the metrics, confidence intervals and
@@ -89,19 +101,28 @@ def evaluate(
     usual_share = TRAILS_SHARE if trails else DEFAULT_SHARE
     validation_share = usual_share if validation_share is None else validation_share
     test_share = usual_share if test_share is None else test_share
-    protocol = Protocol.from_arguments(locals())
+    protocol, rules = Protocol.from_arguments(locals()), _rules_of(locals())
     if task == "next":
-        cases = NextTask.of(visits, protocol, trails)
+        cases = NextTask.of(visits, protocol, trails, rules)
         by_label = by_label | label_models(baselines(), threads) | by_label
         runs = _run_all(partial(fit_and_rank, cases), by_label, seeds, map_jobs)
         return NextEvaluation(cases, runs, Manifest.of(cases, by_label, seeds, {}))
-    targets = Task.of(visits, protocol)
+    targets = Task.of(visits, protocol, rules=rules)
     for model in by_label.values():
         check_can_fit(model, targets)
     external = {label: read_lists(source, targets, label) for label, source in lists.items()}
     runs = _run_all(partial(fit_and_recommend, targets), by_label, seeds, map_jobs)
     runs |= {label: [run] for label, run in external.items()}
     return Evaluation(targets, runs, Manifest.of(targets, by_label, seeds, external))
+
+
+def _rules_of(arguments: Mapping[str, Any]) -> Rules | None:
+    """Combine the rules and the filters among the arguments of `evaluate`."""
+    filters = {
+        name: arguments[name] for name in Filters.model_fields if arguments[name] is not None
+    }
+    rules = None if arguments["rules"] is None else Rules.read(arguments["rules"])
+    return Rules.read(dict(rules or {}) | filters) if filters else rules
 
 
 def _run_all(
@@ -152,6 +173,7 @@ def repeat(
         {label: each.create() for label, each in saved.models.items()},
         task=saved.task,
         trails=saved.trails,
+        rules=saved.rules,
         lists=lists,
         seeds=saved.seeds,
         threads=threads,

@@ -2,18 +2,17 @@
 
 import logging
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from geoie.core.metrics import hits
 from geoie.core.top_k import NO_POI
-from geoie.data.reading.ids import FORMULA_ID, unescape_formulas
 from geoie.errors import GeoIEError
 from geoie.evaluation.metrics import LIST_LENGTH
 from geoie.evaluation.runs import Run
 from geoie.evaluation.task import Task
+from geoie.storage.imports import as_lists
 
 log = logging.getLogger("geoie")
 ListSource = str | PathLike[str] | pl.DataFrame
@@ -25,7 +24,7 @@ def read_lists(source: ListSource, task: Task, label: str) -> Run:
     A user without a list scores 0. An unknown or already visited POI keeps its position in the list
     and counts as a miss.
     """
-    table = _with_positions(source if isinstance(source, pl.DataFrame) else _open(source), label)
+    table = _with_positions(as_lists(source), label)
     table = table.join(task.users.to_frame("user").with_row_index("row"), on="user")
     table = table.join(task.catalogue.ids.to_frame().with_row_index("number"), "poi", how="left")
     if table["number"].null_count() == table.height:
@@ -43,25 +42,6 @@ def read_lists(source: ListSource, task: Task, label: str) -> Run:
     if notes := [f"{count:,} {what}" for what, count in problems.items() if count]:
         log.warning("In the lists %r, %s. They count as misses.", label, "; ".join(notes))
     return Run(lists)
-
-
-def _open(source: str | PathLike[str]) -> pl.DataFrame:
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise GeoIEError(f"There is no file of lists at {source}.")
-    try:
-        if ".parquet" in path.suffixes:
-            return pl.read_parquet(path, glob=False)
-        if ".jsonl" in path.suffixes:
-            return pl.read_ndjson(path.read_bytes(), infer_schema_length=None)
-        separator = "\t" if ".tsv" in path.suffixes else ","
-        table = pl.read_csv(path, separator=separator, infer_schema=False, glob=False)
-        ids = [column for column in table if column.name in ("user", "poi")]
-        return table.with_columns(unescape_formulas(column, FORMULA_ID) for column in ids)
-    except pl.exceptions.PolarsError:
-        raise GeoIEError(
-            f"Cannot read {source} as lists. Give a .csv, .tsv, .parquet or .jsonl file."
-        ) from None
 
 
 def _with_positions(table: pl.DataFrame, label: str) -> pl.DataFrame:

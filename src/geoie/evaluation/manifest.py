@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from geoie.core.rules import Rules
 from geoie.errors import GeoIEError
 from geoie.evaluation.next_poi.task import NextTask
 from geoie.evaluation.runs import Run
@@ -48,6 +49,7 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     task: Literal["first", "next"] = "first"
     trails: bool = False
+    rules: Rules | None = None
 
     @classmethod
     def of(
@@ -69,6 +71,7 @@ class Manifest(BaseModel):
             versions=versions(),
             task="next" if isinstance(task, NextTask) else "first",
             trails=isinstance(task, NextTask) and task.trails,
+            rules=task.rules,
         )
 
 

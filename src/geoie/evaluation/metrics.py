@@ -50,6 +50,13 @@ def beyond_accuracy(lists: np.ndarray, task: Task) -> dict[str, float]:
     }
 
 
+def category_shares(pois: np.ndarray, task: Task) -> np.ndarray:
+    """Return the share of `pois` that has each main category's code, ignoring NO_POI."""
+    codes, size = task.catalogue.category_codes, len(task.catalogue.category_names) + 1
+    counts = np.bincount(codes[pois[pois != NO_POI]], minlength=size)
+    return counts / max(counts.sum(), 1)
+
+
 def slice_masks(task: Task) -> dict[tuple[str, str], np.ndarray]:
     """Return a mask over the targets for each (kind of slice, slice) that has any."""
     kinds = {

@@ -17,6 +17,7 @@ from geoie.evaluation.runs import Run
 from geoie.evaluation.significance import LEVEL, margin, paired_tests
 from geoie.evaluation.task import Task
 
+_CATEGORIES_SHOWN = 12
 _SLICE_TITLES = {"history": "history length", "distance": "distance from the usual area"}
 
 
@@ -53,6 +54,9 @@ class Evaluation:
         for by, title in _SLICE_TITLES.items():
             table = slices.filter(by=by).pivot("slice", index="model", values=MAIN_METRIC)
             parts.append(f"{MAIN_METRIC} by {title} (users)\n{text_table(table)}")
+        if len(self.categories) > 1:
+            title = "Each category's share of the real first visits and of the top 10s"
+            parts.append(f"{title}\n{text_table(self.categories.head(_CATEGORIES_SHOWN))}")
         return "\n\n".join(parts)
 
     @property
@@ -106,6 +110,19 @@ class Evaluation:
                 rows.append((label, kind, name, len(users), *means))
         return pl.DataFrame(rows, ["model", "by", "slice", "users", *names], orient="row")
 
+    @cached_property
+    def categories(self) -> pl.DataFrame:
+        """Each main category's share of the real first visits, and of each model's top 10s."""
+        task = self.task
+        shares = {"first visits": metrics.category_shares(task.first_visits, task)}
+        for label in self.table["model"]:
+            lists = np.array([run.lists[:, :MAIN_CUTOFF] for run in self.runs[label]])
+            shares[label] = metrics.category_shares(lists, task)
+        names = pl.Series([None, *task.catalogue.category_names], dtype=pl.String)
+        largest = np.max(list(shares.values()), axis=0)
+        order = np.argsort(-largest, kind="stable")[: np.count_nonzero(largest)]
+        return pl.DataFrame({"category": names, **shares})[order]
+
     def tests(self, metric: str = MAIN_METRIC, among: Iterable[str] | None = None) -> pl.DataFrame:
         """Run a paired t-test between every two models, with Holm's correction.
 
@@ -153,6 +170,7 @@ class Evaluation:
             "table": self.table.to_dicts(),
             "tests": self.tests().to_dicts(),
             "slices": self.slices.to_dicts(),
+            "categories": self.categories.to_dicts(),
         }
 
     def save(self, path: str | PathLike[str]) -> None:

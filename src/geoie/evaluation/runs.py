@@ -1,18 +1,22 @@
 """The unit of work in evaluation and tuning: fit one model and recommend for every user."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from geoie.core.query import Query
+from geoie.core.rules import Rules
 from geoie.core.top_k import NO_POI
+from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.evaluation.metrics import LIST_LENGTH
 from geoie.evaluation.task import Task
+from geoie.recommending.decisions import Decisions
 from geoie.recommending.model import Model
+from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
 # A function like the built-in `map`, which returns results in order. Its arguments can be pickled,
@@ -39,12 +43,19 @@ def fit_and_recommend(
     The fitted model is not kept, so `diagnose` may extract values from it for `Run.facts`.
     """
     start = perf_counter()
-    model = model.clone().fit(task.training)
+    model = fitted_copy(model, task.training, task.rules)
     fitted = perf_counter()
     pois = model.answer(Query.parse(users=task.users.to_list(), k=LIST_LENGTH)).top.pois
     listed = perf_counter()
     lists = np.where(pois == NO_POI, NO_POI, task.training_pois[pois])
     return Run(lists, fitted - start, listed - fitted, diagnose(model) if diagnose else {})
+
+
+def fitted_copy(model: Model, training: Visits, rules: Rules | None) -> Model:
+    """Fit a copy. The rules may name POIs and categories that occur only after the training."""
+    if rules is None:
+        return model.clone().fit(training)
+    return model.clone().fit_with(replace(World.of(training), decisions=Decisions(rules=rules)))
 
 
 def with_settings(model: Model, changes: Mapping[str, Any]) -> Model:

@@ -6,11 +6,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from geoie.core.rules import Rules
 from geoie.data.catalogue import Catalogue
+from geoie.data.dislikes import is_of_disliked_pair
 from geoie.data.histories import Histories, pair_keys
 from geoie.data.visits import TEST, Visits
 from geoie.errors import GeoIEError
 from geoie.evaluation.splits import Protocol, split_visits
+from geoie.recommending.world import World
 from geoie.runtime.forking import refuse_after_fork
 
 
@@ -28,6 +31,8 @@ class Task:
         history: The training POIs of each scored user.
         truth: The targets of each scored user: the held-out POIs that are new to them.
         counts: The numbers of visits, users and targets that were used or left out.
+        first_visits: The POI of every target, before the rules dropped any.
+        rules: The standing rules of each model, if there are any.
     """
 
     protocol: Protocol
@@ -39,18 +44,29 @@ class Task:
     history: Histories
     truth: Histories
     counts: dict[str, int]
+    first_visits: np.ndarray
+    rules: Rules | None = None
 
     @classmethod
-    def of(cls, visits: Visits, protocol: Protocol, part: int = TEST) -> Self:
-        """Build the task that scores on `part`, trains on earlier parts and ignores later ones."""
+    def of(
+        cls, visits: Visits, protocol: Protocol, part: int = TEST, rules: Rules | None = None
+    ) -> Self:
+        """Build the task that scores on `part`, trains on earlier parts and ignores later ones.
+
+        A POI that the user disliked, or that the rules never list, is no target.
+        """
         refuse_after_fork("evaluate")
         protocol = protocol.resolve(visits)
         marked = split_visits(visits, protocol)
         assert marked.part is not None
         known = marked.where(marked.part < part)
-        history, later = known.histories, marked.where(marked.part == part).histories
+        held_out = marked.where(marked.part == part)
+        history, later = known.histories, held_out.where(~is_of_disliked_pair(held_out)).histories
         revisit = np.isin(_pairs(later), _pairs(history), assume_unique=True)
         new = later.where(~revisit)
+        first_visits = new.pois[history.lengths[new.rows] > 0]
+        if rules is not None:
+            new = new.where(World.of(marked).with_rules(rules).selector.by_rules[new.pois])
         scored = np.flatnonzero((new.lengths > 0) & (history.lengths > 0))
         if not len(scored):
             raise GeoIEError(
@@ -71,6 +87,8 @@ class Task:
             "unseen_targets": int((~seen[truth.pois]).sum()),
             "revisits": int(revisit.sum()),
         }
+        if rules is not None:
+            counts["ruled_out_targets"] = len(first_visits) - len(truth.pois)
         return cls(
             protocol=protocol,
             digest=visits.digest(),
@@ -81,6 +99,8 @@ class Task:
             history=history.take(scored),
             truth=truth,
             counts=counts,
+            first_visits=first_visits,
+            rules=rules,
         )
 
     @property
@@ -91,13 +111,16 @@ class Task:
         return visitors
 
     def describe(self) -> str:
+        ruled_out = " The rules leave out {ruled_out_targets:,} more first visits." * bool(
+            self.rules
+        )
         return (
             "Split: {split}. Trained on {training_visits:,} visits of {training_users:,} users to "
             "{training_pois:,} POIs; the filters removed {filtered_visits:,} visits.\n"
             "Scored {scored_users:,} users on {targets:,} first visits, of which "
             "{unseen_targets:,} go to POIs never seen in training and stay among the targets.\n"
             "Not scored: {revisits:,} revisits, and {users_without_history:,} users "
-            "with no earlier visit."
+            "with no earlier visit." + ruled_out
         ).format(split=self.protocol.split, **self.counts)
 
 

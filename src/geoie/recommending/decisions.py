@@ -1,4 +1,5 @@
-"""What a model's owner has decided, which outlives any one training: closures and deletions."""
+"""What a model's owner has decided, which outlives any one training: rules, closures and
+deletions."""
 
 import hashlib
 import secrets
@@ -7,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from geoie.core.rules import Rules
 from geoie.storage import schema
 from geoie.storage.arrays import Arrays, pack_names, unpack_names
 from geoie.storage.schema import Array
@@ -25,18 +27,21 @@ class Decisions(NamedTuple):
     closed: frozenset[str] = frozenset()
     # Maps (salt, hash of a user id) to the time up to which that user's visits are deleted.
     deletions: Mapping[tuple[int, int], int] = {}
+    rules: Rules | None = None
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         schema.check(arrays, SCHEMA)
         rows = zip(*(arrays[name].tolist() for name in SCHEMA), strict=True)
         deletions = {(salt, digest): time for salt, digest, time in rows}
-        return cls(frozenset(unpack_names(arrays["closed"])), deletions)
+        rules = [Rules.model_validate_json(text) for text in unpack_names(arrays["rules"])]
+        return cls(frozenset(unpack_names(arrays["closed"])), deletions, *rules[:1])
 
     def to_arrays(self) -> Arrays:
         keys = sorted(self.deletions)
         return {
             "closed": pack_names(sorted(self.closed)),
+            "rules": pack_names([self.rules.model_dump_json()] if self.rules else []),
             "deletion_salts": np.array([salt for salt, _ in keys], np.uint64),
             "deletion_hashes": np.array([digest for _, digest in keys], np.uint64),
             "deletion_times": np.array([self.deletions[key] for key in keys], np.int64),
@@ -57,13 +62,15 @@ class Decisions(NamedTuple):
         return self.merged(Decisions(deletions={_key(salt, u): time for u, time in until.items()}))
 
     def merged(self, other: "Decisions") -> "Decisions":
+        """Return the decisions of both. Rules are not merged: this one's win, if it has any."""
         deletions = dict(self.deletions)
         for key, time in other.deletions.items():
             deletions[key] = max(time, deletions.get(key, time))
-        return Decisions(self.closed | other.closed, deletions)
+        return Decisions(self.closed | other.closed, deletions, self.rules or other.rules)
 
     def describe(self) -> str:
-        return f"deletions {len(self.deletions):,}, closed POIs {len(self.closed):,}"
+        rules = " and the standing rules" if self.rules else ""
+        return f"deletions {len(self.deletions):,}, closed POIs {len(self.closed):,}{rules}"
 
 
 def _key(salt: int, user: str) -> tuple[int, int]:

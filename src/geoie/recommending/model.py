@@ -3,7 +3,7 @@
 import copy
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -16,22 +16,25 @@ import polars as pl
 
 from geoie.core.moments import Moment
 from geoie.core.query import Id, IdList, Query, VisitList, parse_ids
+from geoie.core.rules import RulesSource
 from geoie.core.scorer import ExhaustiveMomentScorer, ExhaustiveScorer, MomentAnswerer, Scorer
 from geoie.core.settings import Settings
 from geoie.data.histories import Histories
 from geoie.data.local_time import local_minutes
+from geoie.data.opening_hours import count_unreadable
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending import saving
 from geoie.recommending.merging import Counts
 from geoie.recommending.recommender import Recommender
 from geoie.recommending.results import Lists
-from geoie.recommending.updating import Change, apply_update, decide, read_update
+from geoie.recommending.updating import Change, apply_update, decide, read_update, reopened
 from geoie.recommending.world import World
 from geoie.runtime.files import check_writable
 from geoie.runtime.forking import refuse_after_fork
 from geoie.runtime.threads import single_threaded_blas, thread_limit
 from geoie.storage.arrays import Arrays
+from geoie.storage.imports import as_lists
 from geoie.storage.model_file import checksum_of
 
 log = logging.getLogger("geoie")
@@ -139,17 +142,19 @@ class Model:
         self,
         visits: Any,
         *,
+        rules: RulesSource | None = None,
         carry_from: saving.Paths = (),
         fresh: bool = False,
     ) -> Self:
         """Train on the visits. If training fails, the model stays as it was.
 
-        A model that is fitted again keeps its deletions and closed POIs.
+        A model that is fitted again keeps its deletions, closed POIs and standing rules.
 
         Args:
             visits: The result of `geoie.read`, or any file or frame that it reads.
-            carry_from: A model file whose deletions and closed POIs apply to this model too.
-            fresh: Whether to drop this model's own deletions and closed POIs.
+            rules: New standing rules for every list: a TOML file, or a dict with the same keys.
+            carry_from: A model file whose deletions, closed POIs and rules apply to this model too.
+            fresh: Whether to drop this model's own deletions, closed POIs and rules.
 
         Returns:
             This model.
@@ -162,7 +167,7 @@ class Model:
             from geoie.data.reading import read
 
             visits = read(visits)
-        return self.fit_with(World.of(visits), carry_from=carry_from, fresh=fresh)
+        return self.fit_with(World.of(visits).with_rules(rules), carry_from=carry_from, fresh=fresh)
 
     def recommend(
         self,
@@ -174,8 +179,16 @@ class Model:
         near: Sequence[float] | None = None,
         within_km: float | None = None,
         category: IdList | None = None,
+        exclude_category: IdList | None = None,
+        where: Mapping[str, Any] | None = None,
         exclude: IdList | None = None,
+        skip: Any = None,
+        candidates: IdList | None = None,
         include_visited: bool = False,
+        max_per_category: int | None = None,
+        novelty: float | None = None,
+        offset: int = 0,
+        columns: IdList | None = None,
         unknown: Literal["error", "ignore"] = "error",
     ) -> pl.DataFrame:
         """List the best POIs for some users, for a new person, or for every user.
@@ -185,13 +198,24 @@ class Model:
             k: The length of each list.
             visited: A new person's visits, or the latest visits of the one user named, oldest
                 first. Each is a POI's id, or `{"poi": id, "time": time}`.
-            at: When they want to go: a datetime, an ISO 8601 time or "now". It needs `ranker`.
+            at: When they want to go: a datetime, an ISO 8601 time or "now". POIs that are
+                closed then are left out, and `ranker` scores for that time.
             near: The latitude and longitude where they are. Nearer POIs rank higher.
             within_km: Search the area within this distance of `near`, with no favour to its centre.
-            category: Only POIs of any of these categories are listed.
+            category: Only POIs of any of these categories are listed. A * stands for any text.
+            exclude_category: POIs of any of these categories are left out.
+            where: Maps columns of the POI table to a value, a list of values, or a range such as
+                `{"min": 1, "max": 2}`.
             exclude: POIs to leave out.
+            skip: A frame or file with the columns user and poi: what to leave out for whom.
+            candidates: The only POIs to consider. The other filters still apply to them.
             include_visited: Whether POIs that the person has visited may be listed.
-            unknown: With "ignore", an unknown user has no history and unknown POIs are dropped.
+            max_per_category: The most POIs of one main category in a list, or 0 for no limit.
+            novelty: From 0 to 1: how far less visited POIs move up.
+            offset: The number of ranks before this page.
+            columns: Further columns of the POI table to return.
+            unknown: With "ignore", an unknown user has no history, and unknown POIs and categories
+                are dropped.
 
         Returns:
             A table of user, rank, poi, score, the POI's details and path.
@@ -200,19 +224,57 @@ class Model:
             >>> model.recommend(visited=["p0003", "p0009"], category="Cafe", k=2)["category"][0]
             'Cafe'
         """
-        query = Query.parse(
-            users=users,
-            k=k,
-            visited=visited,
-            at=at,
-            near=near,
-            within_km=within_km,
-            category=category,
-            exclude=exclude,
-            include_visited=include_visited,
-            unknown=unknown,
-        )
-        return _table(self.answer(query))
+        given = {name: value for name, value in locals().items() if value is not None}
+        del given["self"]
+        return _table(self.answer(parse_query(given)))
+
+    def similar(
+        self,
+        poi: Id,
+        k: int = 10,
+        *,
+        at: datetime | str | None = None,
+        near: Sequence[float] | None = None,
+        within_km: float | None = None,
+        category: IdList | None = None,
+        exclude_category: IdList | None = None,
+        where: Mapping[str, Any] | None = None,
+        exclude: IdList | None = None,
+        candidates: IdList | None = None,
+        max_per_category: int | None = None,
+        novelty: float | None = None,
+        offset: int = 0,
+        columns: IdList | None = None,
+        unknown: Literal["error", "ignore"] = "error",
+    ) -> pl.DataFrame:
+        """List the POIs that are most like this one: the same kind, the same crowd, and close by.
+
+        The keywords are those of `recommend`, but `at` only leaves out the POIs that are closed.
+
+        Returns:
+            A table of poi, rank, score, the POI's details and its distance from `poi` or `near`.
+
+        Example:
+            >>> model.similar("p0007", k=3, category="Cafe")["rank"].to_list()
+            [1, 2, 3]
+        """
+        given = {name: value for name, value in locals().items() if name not in ("self", "poi")}
+        return self.recommender.similar(Query.parse(visited=[poi], **given))
+
+    def audience(self, poi: Id, k: int = 100) -> pl.DataFrame:
+        """List the k users who are likeliest to visit a POI for the first time.
+
+        The result says where people go, so guard it as you would their histories.
+
+        Returns:
+            A table of user, rank and score. A score estimates the chance that this user is the
+            POI's next new visitor among the model's users.
+
+        Example:
+            >>> model.audience("p0007", k=50).columns
+            ['user', 'rank', 'score']
+        """
+        return self.recommender.audience(str(poi), Query.parse(k=k).k)
 
     def answer(self, query: Query, rows: slice | None = None) -> Lists:
         """Return a query's lists as arrays, for all of its people or only some `rows` of them."""
@@ -272,6 +334,7 @@ class Model:
         close: IdList = (),
         reopen: IdList = (),
         forget: IdList = (),
+        rules: RulesSource | None = None,
         counts: Counts | None = None,
         unknown: Literal["error", "ignore"] = "error",
     ) -> dict[str, int]:
@@ -287,6 +350,7 @@ class Model:
             close: POIs to keep out of all lists.
             reopen: Closed POIs to list again.
             forget: Users to remove. Their visits up to now can never be added again.
+            rules: Standing rules in place of the model's, as in `fit`. An empty dict removes them.
             counts: For visits without times: "add" if all are new, or "total" if they are running
                 totals. By default they are added, unless they look like running totals.
             unknown: With "ignore", closures and deletions are recorded for unknown ids too.
@@ -306,7 +370,8 @@ class Model:
             world = self.recommender.world
             visits, pois = read_update(world, visits, pois)
             decisions = decide(world, visits, pois, close, reopen, forget, unknown == "error")
-            change = apply_update(world, decisions, visits, pois, counts)
+            change = apply_update(world, decisions, visits, reopened(world, pois, reopen), counts)
+            change = replace(change, world=change.world.with_rules(rules))
             # A floor that is in force stays so, even if deletions leave only a few users.
             if world.min_visitors < self.settings.min_visitors:
                 change = replace(change, world=change.world.with_floor(self.settings.min_visitors))
@@ -365,10 +430,15 @@ class Model:
         decisions = provenance.carry_from(carry_from)
         if self._recommender and not fresh:
             decisions = decisions.merged(self._recommender.world.decisions)
+        if world.decisions.rules:
+            decisions = decisions._replace(rules=None)
         if any(decisions):
             log.info("Carrying over from the earlier model: %s.", decisions.describe())
+        decisions = world.decisions.merged(decisions)
         world = apply_update(world, decisions).world.with_floor(self.settings.min_visitors)
+        _warn_of_unreadable_hours(world)
         self._check_can_learn(world)
+        world.selector.check_rules(strict=False)
         if note := world.privacy_note(self.settings.min_visitors):
             log.info("%s", note)
         learner = self.bound_to(world, {}, {})
@@ -430,6 +500,7 @@ class Model:
 
     def _set_state(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> None:
         """Replace the fitted state in one step."""
+        world.selector.check_rules(strict=False)
         bound = self.bound_to(world, arrays, facts)
         scorers = bound.make_scorer(), bound.make_moment_scorer()
         fresh = self.bound_to(world, arrays, facts)
@@ -441,7 +512,26 @@ class Model:
 
 
 def _query_of_one(user: Id | None, keywords: dict[str, Any]) -> Query:
-    return Query.parse(**keywords | ({} if user is None else {"users": [user]}))
+    return parse_query(keywords | ({} if user is None else {"users": [user]}))
+
+
+def parse_query(keywords: dict[str, Any]) -> Query:
+    """Build a query whose `skip` may name a file. `Query` opens none, as HTTP builds it too."""
+    if isinstance(keywords.get("skip"), str | PathLike | pl.LazyFrame):
+        keywords = keywords | {"skip": as_lists(keywords["skip"])}
+    return Query.parse(**keywords)
+
+
+def _warn_of_unreadable_hours(world: World) -> None:
+    catalogue = world.catalogue
+    if catalogue.has_opening_hours and (
+        count := count_unreadable(catalogue.column("opening_hours").to_list())
+    ):
+        log.warning(
+            "The opening_hours of %s POIs are not in OpenStreetMap's syntax, such as "
+            "'Mo-Fr 09:00-17:00'. Those POIs count as always open.",
+            f"{count:,}",
+        )
 
 
 def _table(lists: Lists) -> pl.DataFrame:

@@ -8,8 +8,8 @@ from geoie.data.histories import NOBODY, Histories
 from geoie.geo.sphere import chord_km
 from geoie.runtime.compiling import kernel
 
-PATHS = ("known-user", "new-user", "fresh-visits", "popular", "traveller", "new-poi")
-KNOWN_USER, NEW_USER, FRESH_VISITS, POPULAR, TRAVELLER, NEW_POI = range(len(PATHS))
+PATHS = ("known-user", "new-user", "fresh-visits", "popular", "traveller", "new-poi", "promoted")
+KNOWN_USER, NEW_USER, FRESH_VISITS, POPULAR, TRAVELLER, NEW_POI, PROMOTED = range(len(PATHS))
 _TRAVEL_CHORD = float(chord_km(TRAVEL_KM))
 _NOWHERE = np.zeros(0)
 

@@ -29,8 +29,8 @@ def is_home(category: str) -> bool:
 
 
 def homes(catalogue: Catalogue) -> np.ndarray:
-    """Flag the POIs whose category is a kind of home."""
-    return np.array([False, *map(is_home, catalogue.category_names)])[catalogue.category_codes]
+    """Flag the POIs that have a kind of home among their categories."""
+    return catalogue.categories.having(is_home)
 
 
 def floor_in_force(min_visitors: int, users: int) -> int:

@@ -1,14 +1,17 @@
 """The first step of answering: resolving a `Query` against a `World` to get a `Request`."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
 from geoie.core.filters import PoiFilter, chords_to_allowed_pois
 from geoie.core.query import Query
 from geoie.core.request import REACH_KM, Request
+from geoie.data import csr
 from geoie.data.events import Events
-from geoie.data.histories import NOBODY, Histories
+from geoie.data.histories import NOBODY, Histories, pair_keys
 from geoie.data.local_time import MINUTE, minute_of_week, read_time
 from geoie.errors import UnknownIdError
 from geoie.geo.sphere import chord_km, to_points
@@ -24,26 +27,35 @@ UNDATED_GAP = 30 * MINUTE
 
 
 def build_request(
-    world: World, query: Query, weighs_nearness: bool = False, rows: slice | None = None
+    world: World,
+    query: Query,
+    weighs_nearness: bool = False,
+    rows: slice | None = None,
+    uses_time: bool = True,
 ) -> Request:
     """Look up the query's users, POIs and categories. Raises `UnknownIdError` for unknown ones.
 
     Args:
         weighs_nearness: Whether the model can take `near` as the place where a person stands.
         rows: Only these of the query's people.
+        uses_time: Whether the model scores by `at`. If not, it serves opening hours alone.
     """
     histories = _stored_histories(world, query)
     histories = histories if rows is None else histories.slice_rows(rows)
     position = None if query.near is None else to_points(*query.near)
     standing = weighs_nearness and position is not None and query.within_km is None
-    request = Request(histories, _filter_for(world, query, position, standing), position, standing)
+    poi_filter = _filter_for(world, query, position, standing)
+    if query.skip or len(world.dislikes):
+        starts, barred = _barred(world, query, histories.users, people_of(world, query, rows))
+        poi_filter = poi_filter._replace(barred_starts=starts, barred=barred)
+    request = Request(histories, poi_filter, position, standing)
     visited = [
         (world.catalogue.row(visit.poi), visit.time)
         for visit in query.visited or ()
         if query.unknown == "error" or visit.poi in world.catalogue.rows
     ]
     offset = 0
-    if query.at is not None:
+    if query.at is not None and uses_time:
         times, offsets = _read_at(world, query, query.at, histories, visited)
         request = request._replace(
             times=times, local_minutes=minute_of_week(times + offsets * MINUTE)
@@ -53,6 +65,36 @@ def build_request(
         events = _query_events(world, visited, request.times, offset)
         request = request._replace(histories=_with_events(histories, events), recent_events=events)
     return request
+
+
+def people_of(world: World, query: Query, rows: slice | None = None) -> Any:
+    """Return the id of each person in the query, or None for one who has no id."""
+    users: Any = query.users
+    if users is None:
+        users = world.users if query.visited is None else [None]
+    return users if rows is None else users[rows]
+
+
+def candidate_rows(world: World, query: Query) -> np.ndarray:
+    known = world.catalogue.rows
+    pois = [poi for poi in query.candidates or () if query.unknown == "error" or poi in known]
+    return np.array(sorted({world.catalogue.row(poi) for poi in pois}), np.int32)
+
+
+def _barred(
+    world: World, query: Query, user_rows: np.ndarray, users: Iterable[str | None]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a CSR table of the POIs that each person has disliked or has been sent."""
+    keys, known = [], world.catalogue.rows
+    for row, user in enumerate(users if query.skip else ()):
+        keys += [row << 32 | known[poi] for poi in (query.skip or {}).get(user, ()) if poi in known]
+    pairs = np.array(keys, np.int64)
+    if len(world.dislikes):
+        starts, entries = csr.take_rows(world.disliked.starts, user_rows)
+        disliked = pair_keys(csr.row_of_each_entry(starts), world.disliked.pois[entries])
+        pairs = np.append(pairs, disliked)
+    pairs.sort()
+    return csr.starts_of_rows(pairs >> 32, len(user_rows)), pairs.astype(np.int32)
 
 
 def _stored_histories(world: World, query: Query) -> Histories:
@@ -132,15 +174,18 @@ def _filter_for(
     poi_filter, catalogue = world.default_filter, world.catalogue
     if query.include_visited:
         poi_filter = poi_filter._replace(include_visited=True)
-    if query.category:
-        poi_filter = poi_filter._replace(categories=catalogue.category_mask(query.category))
+    if len(selected := world.selector.select(query, query.unknown == "error").pois):
+        poi_filter = poi_filter._replace(selected=selected)
+    if query.at is not None and catalogue.has_opening_hours:
+        codes, closed = catalogue.schedules.codes, catalogue.schedules.closed_at(query.at)
+        poi_filter = poi_filter._replace(schedules=codes, closed_now=closed)
     if query.exclude:
         rows = [catalogue.rows[poi] for poi in query.exclude if poi in catalogue.rows]
         poi_filter = poi_filter._replace(excluded=np.array(sorted(rows), np.int32))
     if position is not None:
         radius = float(chord_km(query.within_km or REACH_KM)) + 1e-9
         poi_filter = poi_filter._replace(centre=position, radius=radius)
-        if query.within_km is None and not standing:
+        if query.within_km is None and not standing and query.candidates is None:
             poi_filter = poi_filter._replace(radius=_default_radius(poi_filter))
     return poi_filter
 

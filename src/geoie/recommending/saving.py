@@ -64,8 +64,8 @@ class Provenance:
                 "that. Load it again and repeat the update."
             )
         decisions = _read_for_decisions(target).world.decisions
-        # A model from a file has closures of its own, and may have reopened these on purpose.
-        return decisions._replace(closed=frozenset()) if self.loaded_from else decisions
+        # A model from a file has closures and rules of its own, and may have dropped these.
+        return Decisions(deletions=decisions.deletions) if self.loaded_from else decisions
 
 
 def resolve(path: str | PathLike[str]) -> Path:

@@ -17,7 +17,7 @@ from geoie.errors import GeoIEError, UnknownIdError, allowing_empty_source
 from geoie.recommending import privacy
 from geoie.recommending.decisions import NEVER_DELETED, Decisions
 from geoie.recommending.merging import Counts, unseen_counts, unseen_events
-from geoie.recommending.world import World, fingerprint
+from geoie.recommending.world import World
 
 # A local time without a zone can be this far ahead of UTC, in microseconds.
 _LARGEST_OFFSET = 14 * 3600 * 10**6
@@ -107,6 +107,7 @@ def decide(
     now = time.time_ns() // 1000
     for user, deleted in zip(forget, decisions.deleted_until(forget), strict=True):
         last_visits = _last_visits(user, world.users, world.histories)
+        last_visits += world.dislikes.filter(user=user)["time"].to_list()
         if visits is not None:
             last_visits += _last_visits(user, visits.users, visits.histories)
         if last_visits and max(last_visits) > deleted:
@@ -120,6 +121,14 @@ def decide(
             )
     decisions = decisions.deleting(until)
     return decisions._replace(closed=decisions.closed.union(close).difference(reopen))
+
+
+def reopened(world: World, pois: Catalogue | None, reopen: Sequence[str]) -> Catalogue | None:
+    """Add to `pois` the rows that undo a POI table's mark `closed` for the POIs in `reopen`."""
+    if not reopen or "closed" not in (known := world.catalogue.revised(pois)).full_table:
+        return pois
+    rows = known.full_table.filter(pl.col("poi").is_in(reopen), "closed").with_columns(closed=False)
+    return (pois.revised(Catalogue(rows)) if pois else Catalogue(rows)) if len(rows) else pois
 
 
 def _last_visits(user: str, users: pl.Series, histories: Histories) -> list[int]:
@@ -157,10 +166,11 @@ def apply_update(
         until[_rows(suspects, users)] = decisions.deleted_until(suspects)
 
     table, deleted = _without_deleted(_table(world, users, catalogue, timed), until)
+    dislikes = world.dislikes
     if visits is not None:
-        source = World(visits.users, visits.catalogue, visits.histories, visits.events)
+        source = World.of(visits)
         batch, refused = _without_deleted(_table(source, users, catalogue, timed), until)
-        mark = fingerprint(visits.users, visits.catalogue, visits.histories)
+        mark, dislikes = source.applied[0], pl.concat([dislikes, source.dislikes])
         if mark in world.applied or batch.is_empty():
             added = batch.clear()
         else:
@@ -169,17 +179,30 @@ def apply_update(
         ignored = {"deleted": _total(refused), "known": _total(batch) - _total(added)}
         table, deleted = pl.concat([table, added]), pl.concat([deleted, refused])
 
+    numbered = dislikes.unique().sort(pl.all())
+    numbered = numbered.with_columns(
+        user=_rows(numbered["user"], users), poi=_rows(numbered["poi"], catalogue.ids)
+    )
+    numbered, deleted_dislikes = _without_deleted(numbered, until)
+    if len(numbered):
+        table = table.join(numbered, ["user", "poi"], "anti", maintain_order="left")
+    dislikes = numbered.with_columns(
+        user=users.gather(numbered["user"]), poi=catalogue.ids.gather(numbered["poi"])
+    )
+    kept = pl.concat([table["user", "poi"], numbered["user", "poi"]])
+    gone = pl.concat([deleted["poi"], deleted_dislikes["poi"]])
+
     # A deleted user leaves unless they have later visits. So does a POI known only through them,
     # which includes a home even if a table declared it.
-    keep_users = (until == NEVER_DELETED) | _occurs(table["user"], len(users))
-    keep_pois = ~_occurs(deleted["poi"], len(catalogue)) | _occurs(table["poi"], len(catalogue))
+    keep_users = (until == NEVER_DELETED) | _occurs(kept["user"], len(users))
+    keep_pois = ~_occurs(gone, len(catalogue)) | _occurs(kept["poi"], len(catalogue))
     keep_pois |= catalogue.declared & ~privacy.homes(catalogue)
     if not keep_pois.any():
         raise GeoIEError("That would delete every visit and every POI. Delete the model instead.")
     histories, events = _from_table(table, keep_users, keep_pois)
     users, catalogue = users.filter(keep_users), catalogue.take(np.flatnonzero(keep_pois))
     after = replace(after, users=users, catalogue=catalogue, histories=histories, events=events)
-    return Change(world, after, ignored)
+    return Change(world, replace(after, dislikes=dislikes), ignored)
 
 
 def _table(world: World, users: pl.Series, catalogue: Catalogue, timed: bool) -> pl.DataFrame:

@@ -9,17 +9,21 @@ import numpy as np
 import polars as pl
 
 from geoie.core.filters import CLOSED, WITHHELD, PoiFilter
+from geoie.core.rules import Rules, RulesSource
 from geoie.data.catalogue import Catalogue
+from geoie.data.dislikes import no_dislikes, split_off_dislikes
 from geoie.data.events import Events
 from geoie.data.histories import Histories
 from geoie.data.local_time import clock_of
 from geoie.data.visits import Visits
 from geoie.recommending import privacy
 from geoie.recommending.decisions import Decisions
+from geoie.recommending.selection import Selector
 from geoie.storage import schema
 from geoie.storage.arrays import Arrays, pack_table, prefixed, unpack_table, unprefixed
 from geoie.storage.schema import Array, Starts
 
+_NO_RULES = Rules.model_construct()
 SCHEMA: schema.Schema = {
     "declared": Array("bool", ("pois",)),
     "min_visitors": Array("int64", ()),
@@ -50,11 +54,14 @@ class World:
     min_visitors: int = 0  # the privacy floor that is in force
     # A `fingerprint` of each batch of visits that has been added, so that none is added twice.
     applied: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+    dislikes: pl.DataFrame = field(default_factory=no_dislikes)  # by id; `histories` lacks these
 
     @classmethod
     def of(cls, visits: Visits) -> Self:
         """Return the world of a model that is trained on these visits."""
-        return cls.of_tables(visits.users, visits.catalogue, visits.histories, visits.events)
+        visits, dislikes = split_off_dislikes(visits)
+        world = cls.of_tables(visits.users, visits.catalogue, visits.histories, visits.events)
+        return replace(world, dislikes=dislikes)
 
     @classmethod
     def of_tables(
@@ -70,6 +77,8 @@ class World:
         schema.check(arrays, SCHEMA, users=len(users), pois=len(pois))
         valid = len(pois) and pois.columns[:3] == ["poi", "lat", "lon"]
         schema.require(valid and np.isfinite(pois["lat", "lon"].to_numpy()).all(), "bad POI table")
+        dislikes = unpack_table(arrays["dislikes"])
+        schema.require(dislikes.schema == no_dislikes().schema, "bad table of dislikes")
         return cls(
             users,
             Catalogue(pois, arrays["declared"]),
@@ -78,6 +87,7 @@ class World:
             Decisions.from_arrays(unprefixed("decisions", arrays)),
             int(arrays["min_visitors"]),
             arrays["applied"],
+            dislikes,
         )
 
     def to_arrays(self) -> Arrays:
@@ -87,6 +97,7 @@ class World:
             "declared": self.catalogue.declared,
             "min_visitors": np.array(self.min_visitors, np.int64),
             "applied": self.applied,
+            "dislikes": pack_table(self.dislikes),
             **prefixed("decisions", self.decisions.to_arrays()),
             **prefixed("histories", self.histories._asdict()),
             **prefixed("events", self.events._asdict()),
@@ -111,6 +122,14 @@ class World:
         users = np.count_nonzero(self.histories.lengths)
         return replace(self, min_visitors=privacy.floor_in_force(min_visitors, int(users)))
 
+    def with_rules(self, source: RulesSource | Rules | None) -> Self:
+        """Return this world under new standing rules, or as it is for None."""
+        if source is None:
+            return self
+        world = replace(self, decisions=self.decisions._replace(rules=Rules.read(source)))
+        world.selector.check_rules(strict=True)
+        return world
+
     def privacy_note(self, min_visitors: int) -> str:
         """Say what is withheld, and whether the wanted floor `min_visitors` is off."""
         withheld, notes = int(self.withheld.sum()), []
@@ -133,6 +152,16 @@ class World:
         """The number of distinct visitors of each POI, as float32."""
         return self.histories.visitors(len(self.catalogue)).astype(np.float32)
 
+    def visitors_of(self, poi: int) -> np.ndarray:
+        """Return the rows of the users who have been to a POI."""
+        starts, users = self._by_poi
+        return users[starts[poi] : starts[poi + 1]]
+
+    @cached_property
+    def _by_poi(self) -> tuple[np.ndarray, np.ndarray]:
+        transposed = self.histories.matrix(len(self.catalogue)).tocsc()
+        return transposed.indptr, transposed.indices.astype(np.int32)
+
     @cached_property
     def median_visitors(self) -> float:
         return float(np.median(self.visitors))
@@ -153,8 +182,29 @@ class World:
 
     @cached_property
     def closed(self) -> np.ndarray:
-        """Flags the closed POIs."""
-        return self.catalogue.ids.is_in(list(self.decisions.closed)).to_numpy()
+        """Flags the POIs that an update has closed, or that the POI table marks as closed."""
+        flags = self.catalogue.ids.is_in(list(self.decisions.closed))
+        if "closed" in self.catalogue.full_table:
+            flags |= self.catalogue.column("closed").fill_null(False)
+        return flags.to_numpy()
+
+    @cached_property
+    def disliked(self) -> Histories:
+        """Each user's disliked POIs."""
+        users, pois = (
+            np.array([rows[each] for each in self.dislikes[name].to_list()], np.int32)
+            for name, rows in (("user", self.user_rows), ("poi", self.catalogue.rows))
+        )
+        ones, times = np.ones(len(pois), np.float32), self.dislikes["time"].to_numpy()
+        return Histories.from_entries(np.arange(len(self.users)), users, pois, ones, times, times)
+
+    @property
+    def rules(self) -> Rules:
+        return self.decisions.rules or _NO_RULES
+
+    @cached_property
+    def selector(self) -> Selector:
+        return Selector(self.catalogue, self.rules, self.visitors)
 
     @cached_property
     def homes(self) -> np.ndarray:
@@ -164,7 +214,10 @@ class World:
     @cached_property
     def private(self) -> np.ndarray:
         """Flags the POIs whose visits must not link one person to another."""
-        return self.homes | ((self.visitors > 0) & (self.visitors < self.min_visitors))
+        people = self.visitors
+        if len(self.dislikes):  # a POI that is known from one dislike alone is no new public place
+            people = np.where(people, people, self.disliked.visitors(len(self.catalogue)))
+        return self.homes | ((people > 0) & (people < self.min_visitors))
 
     @property
     def withheld(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+import polars as pl
 from fastapi import FastAPI, Request, Response
 
 from geoie.core.query import Query
@@ -69,6 +70,24 @@ def add(app: FastAPI, provider: ModelProvider, workload: Workload) -> None:
 
         return await scheduler.run(answer, [request], client)
 
+    @app.post("/similar", response_model=schemas.SimilarPois, tags=["lists"])
+    async def similar(request: schemas.SimilarRequest, client: Request) -> Response:
+        """The POIs that are most like one POI."""
+
+        def answer() -> Response:
+            return _items(provider.current.model.recommender.similar(request.query()))
+
+        return await scheduler.run(answer, [request], client)
+
+    @app.post("/audience", response_model=schemas.Audience, tags=["people"])
+    async def audience(request: schemas.AudienceRequest, client: Request) -> Response:
+        """The users who are likeliest to visit a POI for the first time. This is personal data."""
+
+        def answer() -> Response:
+            return _items(provider.current.model.audience(request.poi, request.k))
+
+        return await scheduler.run(answer, None, client)
+
     @app.post("/explain", response_model=schemas.Explanation, tags=["lists"])
     async def explain(request: ExplainRequest, client: Request) -> Response:
         """A POI's score, split into shares. Send the body of the list's request, plus `poi`."""
@@ -85,7 +104,11 @@ def add(app: FastAPI, provider: ModelProvider, workload: Workload) -> None:
 def _response(lists: Lists) -> Response:
     if lists.note:
         return Json({"items": [], "note": lists.note})
-    return Json(b'{"items":%b}' % json_rows(lists.table()))
+    return _items(lists.table())
+
+
+def _items(table: pl.DataFrame) -> Response:
+    return Json(b'{"items":%b}' % json_rows(table))
 
 
 def _answer_batch(requests: list[tuple[ServedModel, str, int]]) -> list[Response]:

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from geoie.service.admission import MAX_UNSENT_BYTES, Workload, busy
-from geoie.service.schemas import RecommendRequest
+from geoie.service.schemas import ListRequest
 
 # A request is large if it exceeds any of these.
 SMALL_PEOPLE = 32
@@ -26,10 +26,13 @@ class Scheduler:
         self._turn, self._thread = asyncio.Lock(), ThreadPoolExecutor(1, "geoie-large")
 
     async def run(
-        self, answer: Callable[[], Response], queries: Sequence[RecommendRequest], client: Request
+        self, answer: Callable[[], Response], queries: Sequence[ListRequest] | None, client: Request
     ) -> Response:
-        """Call `answer` off the event loop, or return 503 if there is no room for its queries."""
-        if not _is_large(queries):
+        """Call `answer` off the event loop, or return 503 if there is no room for its queries.
+
+        Work that is no query, and so has None, counts as large.
+        """
+        if queries is not None and not _is_large(queries):
             return await run_in_threadpool(answer)
         if self._large_requests >= MAX_LARGE_REQUESTS:
             return busy()
@@ -44,7 +47,7 @@ class Scheduler:
             self._large_requests -= 1
 
 
-def _is_large(queries: Sequence[RecommendRequest]) -> bool:
+def _is_large(queries: Sequence[ListRequest]) -> bool:
     return (
         sum(len(query.users or [None]) for query in queries) > SMALL_PEOPLE
         or sum(query.rows for query in queries) > SMALL_ROWS

@@ -3,8 +3,10 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from geoie.core.query import Ids, Query, Visited
+from geoie.core.query import Visit as QueryVisit
 
 MAX_BODY_BYTES = 1 << 20
 MAX_K = 1_000
@@ -40,10 +42,51 @@ def _whole_as_text(value: Any) -> Any:
 
 
 Id = Annotated[str, BeforeValidator(_whole_as_text)]
+Names = Annotated[Ids | None, _at_most(MAX_BATCH)]
 Visits = Annotated[Visited | None, _at_most(MAX_HISTORY)]
 
 
-class RecommendRequest(Query):
+class ListRequest(Query):
+    """A query within the limits of the service."""
+
+    exclude: Annotated[Ids | None, _at_most(MAX_HISTORY)] = _limited("exclude", MAX_HISTORY)
+    candidates: Annotated[Ids | None, _at_most(MAX_HISTORY)] = _limited("candidates", MAX_HISTORY)
+    category: Names = _limited("category", MAX_BATCH)
+    exclude_category: Names = _limited("exclude_category", MAX_BATCH)
+    columns: Names = _limited("columns", MAX_BATCH)
+    k: int = Field(10, ge=1, le=MAX_K, description=Query.model_fields["k"].description)
+    offset: int = Field(
+        0, ge=0, le=MAX_HISTORY, description=Query.model_fields["offset"].description
+    )
+
+    @property
+    def rows(self) -> int:
+        """The number of POIs that have to be ranked for all the people."""
+        return max(self.offset + self.k, len(self.candidates or ())) * len(self.users or [None])
+
+
+class SimilarRequest(ListRequest):
+    """A POI, and filters for the list of POIs like it."""
+
+    model_config = _examples({"poi": "p7", "k": 5}, {"poi": "p7", "category": ["Cafe"]})
+
+    poi: Id
+    users: SkipJsonSchema[None] = None
+    visited: SkipJsonSchema[None] = None
+    skip: SkipJsonSchema[None] = None
+
+    def query(self) -> Query:
+        return self.model_copy(update={"visited": [QueryVisit(poi=self.poi)]})
+
+
+class AudienceRequest(BaseModel):
+    model_config = _examples({"poi": "p7", "k": 100})
+
+    poi: Id
+    k: int = Field(100, ge=1, le=MAX_ROWS)
+
+
+class RecommendRequest(ListRequest):
     """Whose list to give: `user`, `users`, `visited` or `near`, or a sensible mix of them."""
 
     model_config = _examples(
@@ -55,9 +98,6 @@ class RecommendRequest(Query):
     user: Id | None = Field(None, description="One user, in place of `users`")
     users: Annotated[Ids | None, _at_most(MAX_BATCH)] = _limited("users", MAX_BATCH)
     visited: Visits = _limited("visited", MAX_HISTORY)
-    exclude: Annotated[Ids | None, _at_most(MAX_HISTORY)] = _limited("exclude", MAX_HISTORY)
-    category: Annotated[Ids | None, _at_most(MAX_BATCH)] = _limited("category", MAX_BATCH)
-    k: int = Field(10, ge=1, le=MAX_K, description=Query.model_fields["k"].description)
 
     @model_validator(mode="after")
     def _check_people(self) -> Self:
@@ -68,10 +108,6 @@ class RecommendRequest(Query):
         elif self.user is None and self.visited is None and self.near is None:
             raise ValueError("say for whom: give user, users, visited or near")
         return self
-
-    @property
-    def rows(self) -> int:
-        return self.k * len(self.users or [None])
 
     def query(self) -> Query:
         """Return the library's query. There, naming nobody would ask for every user."""
@@ -97,7 +133,9 @@ class Batch(BaseModel):
 
 def _check_rows(rows: int) -> None:
     if rows > MAX_ROWS:
-        raise ValueError(f"the limit is {MAX_ROWS:,} rows (people times k), and this has {rows:,}")
+        raise ValueError(
+            f"the limit is {MAX_ROWS:,} rows (people times ranks), and this has {rows:,}"
+        )
 
 
 class Person(BaseModel):
@@ -143,11 +181,31 @@ class Poi(BaseModel):
     category: str | None = None
 
 
+class SimilarPoi(Poi):
+    rank: int
+    score: float
+    distance_km: float = Field(description="From `near`, or else from the POI")
+
+
+class SimilarPois(BaseModel):
+    items: list[SimilarPoi]
+
+
+class LikelyVisitor(BaseModel):
+    user: str
+    rank: int
+    score: float = Field(description="The chance that they are the POI's next new visitor")
+
+
+class Audience(BaseModel):
+    items: list[LikelyVisitor]
+
+
 class Recommendation(Poi):
     user: str | None
     rank: int
     score: float
-    path: str = Field(description="How the list came about, such as known-user or traveller")
+    path: str = Field(description="How the list came about, such as known-user or promoted")
     distance_km: float | None = Field(None, description="From `near`")
 
 

@@ -44,9 +44,10 @@ class ServedModel:
         filters: list[dict[str, Any]] = [
             {},
             {"near": (lat, lon), "exclude": [poi], "category": catalogue.category_names[:1]},
-            {"near": antipode, "within_km": 25},
+            {"near": antipode, "within_km": 25, "novelty": 0.5},
+            {"candidates": [poi, other]},
         ]
-        if self.model.recommender.uses_time:
+        if self.model.recommender.uses_time or catalogue.has_opening_hours:
             filters += [{"at": "now", "include_visited": True}, {"at": "now", "near": (lat, lon)}]
         for person in people:
             for options in filters:
@@ -55,4 +56,8 @@ class ServedModel:
             self.model.explain(other, user=user)
             self.model.explain(other, visited=[poi], near=(lat, lon))
             self.model.flows(poi)
+        for public in catalogue.ids.filter(~world.homes).head(1):
+            self.model.similar(public)
+            self.model.similar(public, candidates=[poi])
+            self.model.audience(public)
         self.search.details(poi)

@@ -94,6 +94,7 @@ def _spreadsheet_safe(piece: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text such as `=1+1`, so that a spreadsheet does not run it."""
     from geoie.data.reading.ids import FORMULA, FORMULA_ID, escape_formulas
 
+    piece = piece.with_columns(pl.selectors.by_dtype(pl.List(pl.String)).list.join(", "))
     text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
     return piece.with_columns(
         escape_formulas(text & _ID_COLUMNS, FORMULA_ID),

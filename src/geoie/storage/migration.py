@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from geoie.data.dislikes import no_dislikes
 from geoie.data.events import SUMMARY, UTC_ONLY, Events
 from geoie.data.histories import Histories
 from geoie.storage import schema
-from geoie.storage.arrays import Arrays, pack_names, prefixed, unpack_table, unprefixed
+from geoie.storage.arrays import Arrays, pack_names, pack_table, prefixed, unpack_table, unprefixed
 from geoie.storage.schema import Array, Starts
 
 # Format 1 stored trees by feature position. These are those features, under today's names.
@@ -64,6 +65,8 @@ def _from_format_1(manifest: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
     arrays["world.decisions.closed"] = pack_names(ids.filter(arrays.pop("world.closed")).to_list())
     for name, dtype in (("salts", np.uint64), ("hashes", np.uint64), ("times", np.int64)):
         arrays[f"world.decisions.deletion_{name}"] = np.zeros(0, dtype)
+    arrays["world.decisions.rules"] = pack_names([])
+    arrays["world.dislikes"] = pack_table(no_dislikes())
     # Only a POI without visits is sure to have come from a table. The arrays knew no privacy floor.
     arrays["world.declared"] = histories.visitors(len(ids)) == 0
     arrays["world.min_visitors"] = np.array(0, np.int64)

@@ -52,8 +52,14 @@ def test_a_check_in_sends_people_on_until_it_is_old(model, city):
 
 def test_visits_without_times_lead_up_to_the_moment_in_their_order(model):
     one, other = (model.recommend(visited=[], category=c)["poi"][0] for c in ("Theatre", "Office"))
-    for visited, then in (([one, other], "Restaurant"), ([other, one], "Bar")):
-        assert model.recommend(visited=visited, at="2025-01-03T17:00")["category"][0] == then
+    times = "2025-01-03T16:00", "2025-01-03T16:30"
+    timed = [{"poi": poi, "time": time} for poi, time in zip((one, other), times, strict=True)]
+    lists = [
+        model.recommend(visited=visited, at="2025-01-03T17:00")
+        for visited in (timed, [one, other], [other, one])
+    ]
+    assert_frame_equal(lists[0], lists[1])
+    assert share(lists[1], FLOWS["Office"]) > share(lists[2], FLOWS["Office"])
 
 
 @pytest.mark.parametrize("timed", [True, False])

@@ -8,13 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from geoie.core.query import Query, Visit
+from geoie.core.rules import Rules
+from geoie.data.dislikes import is_of_disliked_pair
 from geoie.data.local_time import DAY, as_datetime
 from geoie.data.visits import TEST, TRAIN, Visits
 from geoie.errors import GeoIEError
 from geoie.evaluation.metrics import LIST_LENGTH
-from geoie.evaluation.runs import Run
+from geoie.evaluation.runs import Run, fitted_copy
 from geoie.evaluation.splits import Protocol, split_visits
 from geoie.recommending.model import Model
+from geoie.recommending.world import World
 from geoie.runtime.forking import refuse_after_fork
 
 # Each case is one query, so a larger test part is sampled down to this.
@@ -35,6 +38,7 @@ class NextTask:
         trained_on: Flags those of `visits` that are in `training`.
         cases: The rows of `visits` to predict.
         returns: Flags the cases whose user had been to the POI before.
+        rules: The standing rules of each model, if there are any.
     """
 
     protocol: Protocol
@@ -45,9 +49,12 @@ class NextTask:
     trained_on: np.ndarray
     cases: np.ndarray
     returns: np.ndarray
+    rules: Rules | None
 
     @classmethod
-    def of(cls, visits: Visits, protocol: Protocol, trails: bool = False) -> Self:
+    def of(
+        cls, visits: Visits, protocol: Protocol, trails: bool = False, rules: Rules | None = None
+    ) -> Self:
         refuse_after_fork("evaluate")
         if isinstance(visits, Visits) and (visits.time is None or protocol.split == "random"):
             raise GeoIEError(
@@ -64,6 +71,9 @@ class NextTask:
         training = replace(marked.where(trained_on), part=None).compact()
         same_user, gaps = np.diff(marked.user, prepend=-1) == 0, np.diff(marked.time, prepend=0)
         wanted = (marked.part == TEST) & same_user & (gaps > 0)
+        wanted &= ~is_of_disliked_pair(marked)
+        if rules is not None:
+            wanted &= World.of(marked).with_rules(rules).selector.by_rules[marked.poi]
         if trails:
             continues = same_user & (gaps <= DAY)
             wanted &= continues & ~np.append(continues[1:], False)
@@ -78,7 +88,9 @@ class NextTask:
         cases = np.sort(rng.permutation(np.flatnonzero(wanted))[:MAX_CASES])
         pairs = marked.histories.find(marked.user[cases], marked.poi[cases])
         returns = marked.histories.first_times[pairs] < marked.time[cases]
-        return cls(protocol, trails, visits.digest(), training, marked, trained_on, cases, returns)
+        return cls(
+            protocol, trails, visits.digest(), training, marked, trained_on, cases, returns, rules
+        )
 
     @property
     def counts(self) -> dict[str, int]:
@@ -133,7 +145,7 @@ def fit_and_rank(task: NextTask, model: Model) -> Run:
     `Run.lists` holds two ranks for each case: among all POIs, and among those new to the user.
     """
     start = perf_counter()
-    model = model.clone().fit(task.training)
+    model = fitted_copy(model, task.training, task.rules)
     fitted, ranks = perf_counter(), np.full((len(task.cases), 2), MISSED)
     rows = model.world.catalogue.rows
     for number, case in enumerate(task.cases.tolist()):

@@ -32,6 +32,18 @@ def influence_table(world: World, fitted: FittedGeoIE, by: str) -> pl.DataFrame:
     return norms.sort("influence", by, descending=[True, False])
 
 
+def vectors_table(world: World, fitted: FittedGeoIE, dimensions: int) -> pl.DataFrame:
+    """Return the table of `InfluenceModel.vectors`, without the padding that kernels need."""
+    model, listed = fitted.parameters, world.default_filter.status == LISTED
+    return pl.DataFrame(
+        [
+            world.catalogue.ids.filter(listed),
+            pl.Series("influence", model.influence[listed, :dimensions]),
+            pl.Series("susceptibility", model.susceptibility[listed, :dimensions]),
+        ]
+    )
+
+
 def flows_table(world: World, fitted: FittedGeoIE, poi: str, k: int) -> pl.DataFrame:
     """Return the table of `InfluenceModel.flows`."""
     model, catalogue = fitted.parameters, world.catalogue

@@ -108,6 +108,19 @@ class InfluenceModel(Model):
         refuse_after_fork("report flows")
         return influence.flows_table(*self._current(), str(poi), Query.parse(k=k).k)
 
+    def vectors(self) -> pl.DataFrame:
+        """Return the vectors g and h of each listed POI, for use as features elsewhere.
+
+        Returns:
+            A table of poi, influence and susceptibility. The last two are arrays of float32.
+
+        Example:
+            >>> ranker.vectors()["influence"].to_numpy().shape[1] == ranker.settings.dimensions
+            True
+        """
+        refuse_after_fork("report vectors")
+        return influence.vectors_table(*self._current(), self.settings.dimensions)
+
     def decay(self, km: ArrayLike) -> np.ndarray:
         """Return the learned decay f at these distances."""
         return self._current()[1].decay(km)

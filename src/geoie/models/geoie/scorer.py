@@ -25,7 +25,7 @@ class GeoIEScorer:
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
         return self.variant_for(request).score(request.histories, candidates[None])
 
-    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+    def explain(self, request: Request, poi: int) -> Explanation:
         fitted, history = self.variant_for(request), request.histories
         model, user = fitted.parameters, history.users[0]
         has_taste = user != NOBODY and len(model.taste)

@@ -47,7 +47,7 @@ def complete_shortlists(
         heap = person.heap[:FROM_LINKS]
         heap_clear(heap)
         standing = not np.isnan(moments.positions[row, 0])
-        _push_linked(standing, summary, visited, pois[:FROM_GEOIE], poi_filter, person, heap)
+        _push_linked(standing, summary, row, visited, pois[:FROM_GEOIE], poi_filter, person, heap)
         heap_pop_all(heap, pois[FROM_GEOIE:], person.scores)
         reset(index, visited, summary, person)
 
@@ -73,7 +73,7 @@ def _push_returns(
             km = chord_between(poi_filter.points[poi], origin)
             gravity = (index.statistics[poi, VISITORS] + 1) / (km + 0.1) ** 2
             score += gravity / (sources.densities[row] + 100) + person.links[poi, OUTINGS]
-        if score >= threshold and allows(poi_filter, visited, poi):
+        if score >= threshold and allows(poi_filter, row, visited, poi):
             threshold = heap_push(heap, poi, score)
 
 
@@ -81,6 +81,7 @@ def _push_returns(
 def _push_linked(
     standing: bool,
     summary: Summary,
+    row: int,
     visited: np.ndarray,
     taken: np.ndarray,
     poi_filter: PoiFilter,
@@ -96,7 +97,7 @@ def _push_linked(
         links = person.links[poi]
         score = fresh * (links[MOVES] + links[OUTINGS] + links[EARLIER_OUTINGS])
         score += 3 * (1.15 - fresh) * links[ANCHOR_OUTINGS]
-        if score >= threshold and person.slots[poi] == -1 and allows(poi_filter, visited, poi):
+        if score >= threshold and person.slots[poi] == -1 and allows(poi_filter, row, visited, poi):
             threshold = heap_push(heap, poi, score)
     for poi in taken:
         if poi != NO_POI:

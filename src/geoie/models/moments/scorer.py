@@ -13,7 +13,7 @@ from geoie.models.moments.feature_names import FEATURE_ROW, GROUP_COLUMNS
 from geoie.models.moments.fitted import FittedMoments
 from geoie.models.moments.generator import MomentGenerator
 from geoie.models.moments.reasons import reasons_of
-from geoie.models.moments.retrieval import FROM_GEOIE, FROM_HABITS
+from geoie.models.moments.retrieval import FROM_HABITS
 from geoie.models.moments.sources import Sources
 from geoie.recommending.world import World
 from geoie.runtime.threads import parallel_map, slices
@@ -44,7 +44,7 @@ class MomentScorer:
         pois = np.tile(candidates.astype(np.int32), (request.histories.size, 1))
         return self._scores(*self._moments(request), pois)
 
-    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+    def explain(self, request: Request, poi: int) -> Explanation:
         """Compare the POI with the rest of the shortlist, whose mean score is the last part."""
         (moments, sources), network = self._moments(request), self.fitted.network
         shortlist = self.generator.shortlists(moments, sources, request.poi_filter)
@@ -53,10 +53,7 @@ class MomentScorer:
         catalogue, features = self.world.catalogue, rows[0].view(FEATURE_ROW)[0]
         reasons = reasons_of(catalogue, self.fitted.counts, moments, sources, poi, features, shares)
         shares = {name: shares[name] for name in shares if name in (*reasons, "popularity")}
-        score = network.predict(rows[:1])[0]
-        if poi not in shortlist and poi in (top := self.top_k(request, k)).pois:
-            score = top.scores[top.pois == poi][0]  # it is listed after the shortlist
-        rest = float(score - sum(shares.values()))
+        rest = float(network.predict(rows[:1])[0] - sum(shares.values()))
         return Explanation(np.zeros(0), shares | {"ranker": rest}, reasons)
 
     def _moments(self, request: Request) -> tuple[Moments, Sources]:
@@ -79,6 +76,6 @@ class MomentScorer:
         moments, sources = self._moments(request)
         pois = self.generator.shortlists(moments, sources, request.poi_filter)
         top = top_k_of_candidates(pois, self._scores(moments, sources, pois), k)
-        if k > min(FROM_GEOIE, FROM_HABITS):
+        if k > FROM_HABITS and top.pois[:, -1].min(initial=0) == NO_POI:
             continue_lists(top, self.generator.by_geoie(moments, sources, k, request.poi_filter))
         return top

@@ -74,7 +74,9 @@ def compute_features(
         )
         found = find_neighbours(index, all_histories, histories, row, count, neighbours)
         if given < len(pois):
-            propose_candidates(all_histories, visited, poi_filter, found, neighbours, pois, given)
+            propose_candidates(
+                all_histories, row, visited, poi_filter, found, neighbours, pois, given
+            )
         person = _describe_person(index, histories, row)
         for column, poi in enumerate(pois):
             if poi == NO_POI:

@@ -176,6 +176,7 @@ def reset_neighbours(
 @subroutine
 def propose_candidates(
     all_histories: Histories,
+    row: int,
     visited: np.ndarray,
     poi_filter: PoiFilter,
     used: int,
@@ -204,7 +205,7 @@ def propose_candidates(
     heap, threshold = neighbours.heap[: len(candidates) - given], np.float32(1e-30)
     heap_clear(heap)
     for poi in neighbours.voted[:voted]:
-        if votes[poi] >= threshold and allows(poi_filter, visited, poi):
+        if votes[poi] >= threshold and allows(poi_filter, row, visited, poi):
             threshold = max(threshold, heap_push(heap, poi, votes[poi]))
         votes[poi] = 0
     heap_pop_all(heap, candidates[given:], neighbours.heap_scores)

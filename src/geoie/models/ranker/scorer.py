@@ -46,9 +46,9 @@ class RankerScorer:
             return self.generator.geoie_scorer.score(request, candidates)
         return final_scores(self.forest, self.generator.features_of(request, candidates))
 
-    def explain(self, request: Request, poi: int, k: int) -> Explanation:
+    def explain(self, request: Request, poi: int) -> Explanation:
         generator = self.generator
-        visits, others, _ = generator.geoie_scorer.explain(request, poi, k)
+        visits, others, _ = generator.geoie_scorer.explain(request, poi)
         if not self._trees_apply(request):
             return Explanation(visits, others | {"ranker": 0.0})
         row = generator.features_of(request, np.array([poi]))[0, 0]
@@ -58,10 +58,7 @@ class RankerScorer:
         has_category = bool(generator.world.catalogue.category_codes[poi])
         split = split_correction(self.forest, row, features[pois != NO_POI], has_category)
         others |= {name: others.get(name, 0) + share for name, share in split.others.items()}
-        score = final_scores(self.forest, row)
-        if k > FROM_GEOIE and poi in (top := self.top_k(request, k)).pois:
-            score = top.scores[top.pois == poi][0]  # it may be listed after the shortlist
-        rest = float(score - visits.sum() - sum(others.values()))
+        rest = float(final_scores(self.forest, row) - visits.sum() - sum(others.values()))
         return Explanation(visits, others | {"ranker": rest}, split.reasons)
 
     def _trees_apply(self, request: Request) -> bool:

@@ -38,9 +38,24 @@ class SearchIndex(NamedTuple):
         popularity = model.popularity + ROUNDING * (1 + np.abs(model.popularity))
         by_poi = popularity, *_split(model.susceptibility), _norms(model.preference)
         norms[:, : len(tree.order)] = np.stack(by_poi)[:, tree.order]
-        spans = np.stack([tree.begins, tree.ends], axis=1).ravel()
-        max_norms = np.maximum.reduceat(norms, spans, axis=1)[:, ::2].T.copy()
-        return cls(tree, norms, max_norms, np.stack(_split(model.influence), axis=1))
+        source_norms = np.stack(_split(model.influence), axis=1)
+        return cls(tree, norms, _node_maxima(norms, tree), source_norms)
+
+    def of_subset(self, selected: np.ndarray, split_points: np.ndarray) -> "SearchIndex":
+        """Return an index of only the flagged POIs, of which there must be at least one."""
+        positions = np.flatnonzero(selected[self.tree.order])
+        pois = self.tree.order[positions]
+        halves = split_points[pois].astype(np.float64)
+        tree = SpatialTree.of(halves[:, :3] + halves[:, 3:6])
+        norms = np.zeros((4, len(pois) + WIDTH), np.float32)
+        norms[:, : len(pois)] = self.norms[:, positions[tree.order]]
+        tree = tree._replace(order=pois[tree.order])
+        return SearchIndex(tree, norms, _node_maxima(norms, tree), self.source_norms)
+
+
+def _node_maxima(norms: np.ndarray, tree: SpatialTree) -> np.ndarray:
+    spans = np.stack([tree.begins, tree.ends], axis=1).ravel()
+    return np.maximum.reduceat(norms, spans, axis=1)[:, ::2].T.copy()
 
 
 def _norms(vectors: np.ndarray) -> np.ndarray:

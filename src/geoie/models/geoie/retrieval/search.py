@@ -28,6 +28,7 @@ from geoie.models.geoie.retrieval.scoring import (
     load_history,
     score_group,
 )
+from geoie.runtime.caching import LruCache
 from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine
 from geoie.runtime.simd import WIDTH, aligned_zeros, atomic_increment, mask_at_least
 from geoie.runtime.threads import BufferPool, parallel_map, thread_count
@@ -36,6 +37,7 @@ from geoie.runtime.threads import BufferPool, parallel_map, thread_count
 NODES_BOUNDED, POIS_BOUNDED, POIS_SCORED = range(3)
 # A node of up to this size is scanned as a leaf if only a few of its POIs could make the list.
 LARGEST_SCAN, FEW_PROMISING = 2048, 24
+NARROW_SHARE = 0.25
 
 
 class _Buffers(NamedTuple):
@@ -60,6 +62,7 @@ class Searcher:
     def __init__(self, model: Parameters, index: SearchIndex) -> None:
         self.model, self.index = model, index
         self._pool = BufferPool(partial(_allocate, model, index.tree))
+        self._subsets = LruCache[tuple[np.ndarray, SearchIndex]](32)
 
     def top_k(
         self,
@@ -76,7 +79,7 @@ class Searcher:
         """
         k = min(k, len(self.index.tree.order))
         top, queue = TopK.empty(histories.size, k), np.zeros(1, np.int64)
-        alone = histories.size == 1
+        alone, index = histories.size == 1, self._index_for(poi_filter.selected)
         longest = len(histories.pois) if alone else int(histories.lengths.max(initial=0))
         job = (
             histories,
@@ -91,7 +94,7 @@ class Searcher:
             buffers = self._pool.acquire()
             if buffers.space.block.shape[1] < longest:
                 buffers = buffers._replace(space=allocate_scoring_buffers(self.model, longest))
-            _search(self.model, self.index, *job, buffers, top)
+            _search(self.model, index, *job, buffers, top)
             done = buffers.counters.copy()
             self._pool.release(buffers)
             return done
@@ -108,6 +111,19 @@ class Searcher:
             return rows
         sample = histories.pois[np.minimum(histories.starts[:-1], len(histories.pois) - 1)]
         return np.argsort(self._positions[sample] >> 10, kind="stable")
+
+    def _index_for(self, selected: np.ndarray) -> SearchIndex:
+        """Give a narrow selection a tree of its own, so that the search skips all other POIs."""
+
+        def derive() -> tuple[np.ndarray, SearchIndex]:
+            if 0 < np.count_nonzero(selected) <= NARROW_SHARE * len(selected):
+                subset = self.index.of_subset(selected, self.model.split_points)
+                if len(subset.tree.begins) <= len(self.index.tree.begins):  # it fits the buffers
+                    return selected, subset
+            return selected, self.index
+
+        # Equal selections share one array. The cache holds on to it, so its id stays its own.
+        return self._subsets.get(id(selected), derive)[1] if len(selected) else self.index
 
     @cached_property
     def _positions(self) -> np.ndarray:
@@ -163,7 +179,7 @@ def _search(
             np.int64(histories.users[row]),
             visited.pois[visited.starts[row] : visited.starts[row + 1]],
         )
-        _search_tree(model, index, user, history, seen, poi_filter, buffers, heap)
+        _search_tree(model, index, user, history, row, seen, poi_filter, buffers, heap)
         heap_pop_all(heap, top.pois[row], top.scores[row])
 
 
@@ -228,6 +244,7 @@ def _search_tree(
     index: SearchIndex,
     user: int,
     history: np.ndarray,
+    row: int,
     visited: np.ndarray,
     poi_filter: PoiFilter,
     buffers: _Buffers,
@@ -285,7 +302,7 @@ def _search_tree(
             poi = tree.order[i]
             estimate = score_from_context(model, buffers.contexts, slot, poi)
             bound = estimate + slack(index, i, buffers.coefficients[slot])
-            if bound < threshold or not allows(poi_filter, visited, poi):
+            if bound < threshold or not allows(poi_filter, row, visited, poi):
                 continue
             if estimate < threshold:
                 buffers.deferred[deferred_count], buffers.deferred_bounds[deferred_count] = (
