@@ -87,7 +87,7 @@ def by_hand(ranking, query, rules, visitors):
     cap, novelty = ((rules | query).get(name, 0) for name in ("max_per_category", "novelty"))
     promote = rules.get("promote", {"share": 0, "pois": []})
     featured = [row for row in rows if row["poi"] in promote["pois"]]
-    keys = [math.log(n) + 2 * novelty * math.log1p(visitors[r["poi"]]) for n, r in enumerate(rows, 1)]
+    keys = [math.log(n) + novelty * math.log1p(visitors[r["poi"]]) for n, r in enumerate(rows, 1)]
     rows[:100] = [rows[n] for n in sorted(range(len(rows[:100])), key=keys.__getitem__)]
     listed, used = {}, Counter()
     while True:
@@ -139,7 +139,10 @@ def test_the_ranker_lists_exactly_what_passes_and_keeps_to_the_cap(fitted, query
     ranking = model.recommend("u001", 999, **area, **same).to_dicts()
     allowed = [row for row in ranking if passes(row, query) and passes(row, rules)]
     listed = under(model, rules).recommend("u001", 999, **query)
-    cap, available = (rules | query).get("max_per_category"), Counter(r["category"] for r in allowed)
+    cap, available = (
+        (rules | query).get("max_per_category"),
+        Counter(r["category"] for r in allowed),
+    )
     assert set(listed["poi"]) <= {row["poi"] for row in allowed}
     assert Counter(listed["category"]) == {kind: min(n, cap or n) for kind, n in available.items()}
 

@@ -19,6 +19,9 @@ QUERIES = [
     {"users": ["7"], "near": (0, 0)},
     {"users": ["7"], "exclude": ["007", "7"], "k": 1000},
     {"users": ["stranger"], "unknown": "ignore"},
+    {"users": ["7"], "exclude_category": ["*o*"], "max_per_category": 1, "novelty": 0.5},
+    {"users": ["7"], "where": {"lat": {"min": CENTRE[0]}}, "offset": 3, "columns": ["name"]},
+    {"users": ["7"], "candidates": ["NA", "café", "7"], "skip": [{"user": "7", "poi": "NA"}]},
 ]
 
 
@@ -52,6 +55,19 @@ def test_moments_and_their_reasons_equal_the_librarys(start, model_files):
         why = service.post("/explain", json={"user": "7", "poi": items[0]["poi"], **query}).json()
         assert why["score"] == pytest.approx(items[0]["score"], abs=1e-4)
         assert schemas.Explanation(**why).sentence == model.why(items[0]["poi"], "7", **query)
+
+
+def test_similar_pois_and_audiences_equal_the_librarys(service, model):
+    items = service.items("/similar", poi="NA", k=4, category=["Bar"])
+    assert items == model.similar("NA", 4, category="Bar").to_dicts()
+    schemas.SimilarPois(items=items)
+    assert service.items("/audience", poi="NA") == model.audience("NA").to_dicts()
+
+
+def test_an_audience_needs_the_token_and_skip_opens_no_file(service, guarded, model, tmp_path):
+    assert guarded.post("/audience", json={"poi": "NA"}).status_code == 401
+    model.recommend("7").write_csv(sent := tmp_path / "sent.csv")
+    assert service.post("/recommend", json={"user": "7", "skip": str(sent)}).status_code == 422
 
 
 def test_an_empty_list_says_why(service):

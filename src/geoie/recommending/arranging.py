@@ -18,9 +18,9 @@ from geoie.recommending.world import World
 from geoie.runtime.compiling import kernel, subroutine
 from geoie.runtime.threads import slices
 
-# Novelty reorders this many of the best POIs, by ln(rank) + NOVELTY_WEIGHT · novelty · ln(1 +
+# Novelty reorders this many of the best POIs, by ln(rank) + novelty · ln(1 +
 # visitors).
-NOVELTY_POOL, NOVELTY_WEIGHT = 100, 2.0
+NOVELTY_POOL = 100
 # One list promotes at most this many POIs.
 MAX_PROMOTED = 40
 # Under a cap the first retrieval is at least this deep, and each later one this many times deeper.
@@ -165,7 +165,7 @@ def _order_by_novelty(
         heap_clear(heap)
         for index in range(len(heap)):
             popularity = np.inf if pois[index] == NO_POI else np.log1p(visitors[pois[index]])
-            heap_push(heap, index, -np.log(1 + index) - NOVELTY_WEIGHT * novelty * popularity)
+            heap_push(heap, index, -np.log(1 + index) - novelty * popularity)
         heap_pop_all(heap, order, keys)
 
 

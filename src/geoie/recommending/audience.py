@@ -1,70 +1,68 @@
 """The users who are likeliest to visit a POI for the first time.
 
-A user's score is their rate of first visits times the pull of the POI on their history. Each of
-their POIs pulls by its nearness, its kind and the share of its visitors who have been to the POI.
-The scores are then scaled to sum to 1, so each is the chance to be the POI's next new visitor.
+It is a log-linear model over the users, which needs no fitted parameters of a recommender. One part
+says how readily a user tries new places, and the other how well this POI fits their history. The
+weights were fitted together on the validation visits of five public data sets.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from geoie.data.histories import Histories
 from geoie.data.local_time import DAY
 from geoie.geo.sphere import distance_km
 from geoie.recommending.world import World
 
-
-class Weights(NamedTuple):
-    """These were chosen on validation visits."""
-
-    km: float = 1.0  # nearness is (1 + distance / km)^-decay
-    decay: float = 1.5
-    kind: float = 1.0  # a POI of the same kind pulls 1 + kind times as much
-    crowd: float = 1.0
-    shrink: float = 5.0
-    days: float = 30.0  # a first visit this long ago counts a half
-    fading: float = 1.0
-    activity: float = 0.7  # the power of the user's rate
-    sharpness: float = 1.0  # the power of the pull
-
-
-WEIGHTS = Weights()
+# A POI's crowd counts fully only once it has many more visitors than this.
+FEW_VISITORS = 5
 
 
 class AudienceFinder:
-    def __init__(self, world: World, weights: Weights = WEIGHTS) -> None:
-        self.world, self.weights, histories = world, weights, world.public.histories
-        days = np.maximum(world.latest_time - histories.first_times, 0) / DAY
-        recency = (1 + days / weights.days) ** -weights.fading
-        self.rates = np.bincount(histories.rows, recency, histories.size) ** weights.activity
-        shares = np.sqrt(recency)
-        shares /= np.bincount(histories.rows, shares)[histories.rows]
-        self.shares = histories.matrix(len(world.catalogue), shares.astype(np.float32))
-
-    def scores(self, poi: int) -> np.ndarray:
-        """Return each user's score. It is 0 for those who have visited or disliked the POI."""
-        world, weights, catalogue = self.world.public, self.weights, self.world.catalogue
-        km = distance_km(catalogue.points, catalogue.points[poi])
-        categories = catalogue.categories
-        likeness = categories.likeness(categories.codes[poi])[categories.codes]
-        nearness = (1 + km / weights.km) ** -weights.decay * (1 + weights.kind * likeness)
-        shared = world.histories.take(world.visitors_of(poi)).visitors(len(catalogue))
-        crowd = shared / np.sqrt((world.visitors + weights.shrink) * (1 + world.visitors[poi]))
-        pull = self.shares @ (nearness + weights.crowd * crowd).astype(np.float32)
-        scores = self.rates * pull**weights.sharpness
-        scores[self.world.visitors_of(poi)] = 0
-        if len(self.world.dislikes):
-            scores[_rows_with(self.world.disliked, poi)] = 0
-        return scores / max(scores.sum(), 1e-300)
+    def __init__(self, world: World) -> None:
+        self.world, self.log_rates = world, _log_rates(world)
+        histories = world.public.histories
+        weights = np.sqrt(histories.counts) / (1 + _days_ago(world, histories.last_times) / 60)
+        weights /= np.bincount(histories.rows, weights)[histories.rows]
+        self.shares = histories.matrix(len(world.catalogue), weights.astype(np.float32))
 
     def table(self, poi: int, k: int) -> pl.DataFrame:
-        scores = self.scores(poi)
+        """Return the table of `Model.audience`."""
+        world = self.world
+        scores = np.exp(self.log_rates + self._log_fit(poi)) * (world.histories.lengths > 0)
+        scores[world.visitors_of(poi)] = 0
+        scores[world.disliked.rows[world.disliked.pois == poi]] = 0
         best = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
-        ranks = np.arange(1, len(best) + 1)
-        return pl.DataFrame({"user": self.world.users[best], "rank": ranks, "score": scores[best]})
+        ranks, chances = np.arange(1, len(best) + 1), scores[best] / scores.sum()
+        return pl.DataFrame({"user": world.users[best], "rank": ranks, "score": chances})
+
+    def _log_fit(self, poi: int) -> np.ndarray:
+        """Average five relations to the POI over each user's history, and combine their lifts."""
+        world, catalogue = self.world.public, self.world.catalogue
+        km, categories = distance_km(catalogue.points, catalogue.points[poi]), catalogue.categories
+        shared = world.histories.take(world.visitors_of(poi)).visitors(len(catalogue))
+        relations = [
+            *(1 / (1 + (km / scale) ** 2) for scale in (0.2, 1.5, 15)),
+            categories.likeness(categories.codes[poi])[categories.codes],
+            shared / (world.visitors + FEW_VISITORS),
+        ]
+        means = self.shares @ np.stack(relations, axis=1, dtype=np.float32)
+        lifts = means / (means.mean(axis=0) + 1e-9)
+        street, district, city, kind, crowd = np.log(lifts + [0.2, 0.2, 0.003, 0.2, 0.2]).T  # noqa: RUF005
+        # As the POI gains visitors, its crowd takes the place of its district.
+        evidence = world.visitors[poi] / (world.visitors[poi] + FEW_VISITORS)
+        by_place = 0.53 * street + 0.43 * (1 - evidence) * district + 0.13 * city
+        return by_place + 0.31 * kind + 0.84 * evidence * crowd
 
 
-def _rows_with(histories: Histories, poi: int) -> np.ndarray:
-    return histories.rows[histories.pois == poi]
+def _log_rates(world: World) -> np.ndarray:
+    """Return the log of each user's rate of first visits, but for a constant."""
+    histories, size = world.histories, len(world.users)
+    days, age, idle = _days_ago(world, histories.first_times), np.zeros(size), np.full(size, 1e4)
+    np.maximum.at(age, histories.rows, days)
+    np.minimum.at(idle, histories.rows, _days_ago(world, histories.last_times))
+    lately = np.bincount(histories.rows, 1 / (1 + (days / 30) ** 2), size)
+    by_count = 0.65 * np.log(histories.lengths + 0.5) + 0.2 * np.log(lately + 0.1)
+    return by_count - 0.45 * np.log1p(age) - 0.17 * np.log1p(idle)
+
+
+def _days_ago(world: World, times: np.ndarray) -> np.ndarray:
+    return np.maximum(world.latest_time - times, 0) / DAY

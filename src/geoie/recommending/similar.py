@@ -8,6 +8,8 @@ For a seed a and another POI b at km apart, the score is
 no model's parameters, and a POI without visits gets its answer from the last two terms.
 """
 
+import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ import numpy as np
 from geoie.core.filters import PoiFilter, allows, chord_between
 from geoie.core.request import Request
 from geoie.core.top_k import TopK, heap_clear, heap_pop_all, heap_push
+from geoie.data.catalogue import Catalogue
+from geoie.data.categories import CategoryIndex
 from geoie.data.histories import Histories
 from geoie.geo.tree import SpatialTree
 from geoie.recommending.world import World
@@ -22,9 +26,10 @@ from geoie.runtime.caching import LruCache
 from geoie.runtime.compiling import inline, kernel
 
 # These were chosen on validation visits. SHRINK is added to the visitors of b in the cosine.
-PRIOR, POPULARITY, KIND, SHRINK = 0.01, 0.4, 2.5, 10.0
+PRIOR, POPULARITY, KIND, SHRINK = 0.02, 0.5, 3.0, 20.0
 # The crowd of a busier POI is sampled down to this.
 MAX_VISITORS = 500
+MIN_NAMESAKES = 5
 
 
 class _Seed(NamedTuple):
@@ -42,6 +47,7 @@ class SimilarScorer:
 
     def __init__(self, world: World) -> None:
         self.world, self.tree = world.public, SpatialTree.of(world.catalogue.points)
+        self.kinds = _kinds(world.catalogue)
         self.priors = PRIOR * (1 + self.world.visitors) ** POPULARITY
         self.highest_prior, self._bonuses = float(self.priors.max()), LruCache[np.ndarray](256)
 
@@ -55,16 +61,26 @@ class SimilarScorer:
 
     def _seed(self, request: Request) -> _Seed:
         world, poi = self.world, int(request.histories.pois[0])
-        categories = world.catalogue.categories
-        code = int(categories.codes[poi])
-        bonuses = self._bonuses.get(code, lambda: KIND * categories.likeness(code))
+        code = int(self.kinds.codes[poi])
+        bonuses = self._bonuses.get(code, lambda: KIND * self.kinds.likeness(code))
         visitors = world.visitors_of(poi)
         sample = visitors[:: len(visitors) // MAX_VISITORS + 1]
         scale = np.sqrt(len(visitors)) / max(len(sample), 1)
         crowd, shared = _cosines(sample, scale, world.histories, world.visitors, SHRINK)
         return _Seed(
-            poi, crowd, shared, bonuses, categories.codes, self.priors, world.catalogue.points
+            poi, crowd, shared, bonuses, self.kinds.codes, self.priors, world.catalogue.points
         )
+
+
+def _kinds(catalogue: Catalogue) -> CategoryIndex:
+    """Without categories, take a common last word of a name, such as "Deli", as the POI's kind."""
+    if catalogue.category_names or "name" not in catalogue.table:
+        return catalogue.categories
+    names = (re.sub(r"\(.*|\s[-@].*", "", name or "") for name in catalogue.column("name"))
+    words = ["".join(re.findall(r"[^\W\d]{3,}", name.casefold())[-1:]) for name in names]
+    common = [word for word, count in Counter(words).items() if word and count >= MIN_NAMESAKES]
+    codes = {word: code for code, word in enumerate(common, 1)}
+    return CategoryIndex(np.array([codes.get(w, 0) for w in words], np.int32), [(), *zip(common)])
 
 
 @kernel
