@@ -21,6 +21,7 @@ b,1,3,\\N,4,False,10115,+4931,,free
         ("date_closed", [None, "2022-03-01", "", "9999-12-31"]),
         ("date_closed", [None, date(2022, 3, 1), None, None]),
         ("closed_at", [None, 1_650_000_000, None, 0]),
+        ("date_closed", [None, 44641, None, None]),
         ("is_open", [1, 0, 1, None]),
         ("is_closed", [False, True, False, None]),
         ("closed", ["no", "yes", "Mondays", None]),
@@ -90,3 +91,16 @@ def test_other_columns_of_the_visits_are_never_kept(write):
 def test_several_rows_of_a_poi_in_any_order():
     rows = pl.concat([pois_with(price=[3, 1, None, 2]), pois_with(price=[2, 1, 4, 3])])
     assert column_of(rows, "price") == column_of(rows.reverse(), "price") == [2, 1, 4, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["4,5", "3"], [4.5, 3]),
+        (["4.5E+00", "#DIV/0!"], [4.5, None]),
+        (["1.200", "3"], ["1.200", "3"]),
+    ],
+)
+def test_numbers_as_a_spreadsheet_writes_them(write, cells, values):
+    text = "poi;lat;lon;size\n;°;°;m²\na;1;2;{}\nb;1;3;{}\n".format(*cells)
+    assert column_of(write(text), "size") == values

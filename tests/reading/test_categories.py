@@ -20,6 +20,7 @@ BOTH = ["Wine & Cheese", "Food"]
         "['Wine & Cheese', 'Food', 'Food']",
         "['Wine & Cheese'\n 'Food']",
         "[Wine & Cheese, Food]",
+        "('Wine & Cheese', 'Food')",
         '{"Wine & Cheese",Food,NULL}',
         '{"Wine & Cheese","Food"}',
         "[{'url': '/7', 'name': 'Wine & Cheese'}, {'url': '/8', 'name': 'Food'}]",
@@ -61,8 +62,9 @@ def test_commas_separate_under_a_singular_name_if_the_labels_recur():
 
 def test_a_level_of_a_path_may_hold_commas():
     path = "Dining > Cafe, Coffee, and Tea House > Cafe"
-    lists = column_of(pois_with(fsq_category_labels=[path] * 4), "categories")
-    assert lists[0] == ["Cafe", "Cafe, Coffee, and Tea House", "Dining"]
+    spelled = [path, f"[{path}]", f"['{path}']", f'{{"{path}"}}']
+    lists = column_of(pois_with(fsq_category_labels=spelled), "categories")
+    assert lists == [["Cafe", "Cafe, Coffee, and Tea House", "Dining"]] * 4
 
 
 def test_the_visits_give_categories_only_where_the_poi_table_has_none():

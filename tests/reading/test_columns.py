@@ -61,6 +61,18 @@ def test_the_ids_of_place_data_sets(name):
     assert geoie.read(LOG, POIS.rename({"poi": name})).digest() == DIGEST
 
 
+def test_a_second_id_in_both_tables_does_not_replace_the_first():
+    other = {"osm_id": "n" + pl.col("poi")}
+    pois = POIS.with_columns(**other).rename({"poi": "id"})
+    assert geoie.read(LOG.with_columns(**other), pois).digest() == DIGEST
+    assert geoie.read(LOG.with_columns(**other).drop("poi"), pois).catalogue.ids[0] == "na"
+
+
+def test_the_name_of_the_users_column_may_mean_something_else_in_the_poi_table():
+    visits, pois = LOG.rename({"user": "id"}), POIS.rename({"poi": "id"})
+    assert geoie.read(visits, pois, columns={"user": "id"}).digest() == DIGEST
+
+
 def test_ids_that_pair_one_to_one_are_the_same_id():
     index = pl.col("venue_id").rank("dense")
     frame = VISITS.rename({"poi": "venue_id"}).select(index.alias("poi_idx"), pl.all())
@@ -79,6 +91,7 @@ def test_ids_that_pair_one_to_one_are_the_same_id():
         {"arrival_time": TIME, "departure_time": TIME + 60},
         {"local_time": TIME + 7200, "UTC_time": TIME, "norm_in_day_time": 0.5},
         {"UTCTimeOffsetEpoch": TIME, "last_checkin_epoch_time": TIME - 99},
+        {"check_in": TIME, "checkout_time": TIME + 60},
         {"last_visit_time": TIME},
     ],
     ids=lambda times: ",".join(times),

@@ -24,7 +24,7 @@ RATED = visits_with(stars=[5, 1, 3, 4, None, 5, 2])
         ("liked", [True, False, True, True, None, True, False]),
         ("feedback", ["like", "dislike", "like", "up", None, "like", "thumbs_down"]),
         ("event_type", ["visit", "hide", "save", "checkin", None, "click", "Not Interested"]),
-        ("action", ["open", "poi_dislike", "open", "open", "download", "open", "DISMISS"]),
+        ("action", ["open", "poi_dislike", "open", "open", "block_user", "bird_hide", "DISMISS"]),
     ],
 )
 def test_dislikes(write, name, values):
@@ -44,6 +44,7 @@ def test_dislikes(write, name, values):
         ([4.1, 1.7, 4.1, 3.2, 1.7, 3.2, 2.0], "not clearly"),
         ([80, 20, 55, 90, 1, 70, 100], "not clearly"),
         ([1, 2, 3, 3, 1, 2, 3], "not clearly"),
+        ([1] * 7, "not clearly"),
         ([5, 1, 3, 4, 4, 9, 2], "not clearly"),
         (["good", "bad", "fine", "good", "good", "bad", "fine"], "not clearly"),
     ],
@@ -92,3 +93,8 @@ def test_inspect_says_how_feedback_was_read(cli, write):
     assert (facts["disliked"], facts["columns"]["rating"]) == (2, "stars")
     assert facts["feedback"] == ["In stars, 2 or less out of 5 is a dislike."]
     assert f"2 disliked. {facts['feedback'][0]}" in cli("inspect", path).stdout
+
+
+def test_a_row_of_totals_does_not_blur_the_scale(write):
+    visits = geoie.read(write(RATED.write_csv() + "Total,,,,,20\n"))
+    assert visits.disliked.tolist() == SECOND_AND_LAST

@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from reading.town import DIGEST, LOG, POIS, VISITS
 
 import geoie
+from geoie.errors import EmptySourceError
 from geoie.storage.exports import write_tables
 
 SPELLINGS = {
@@ -80,3 +81,8 @@ def test_an_array_of_two_numbers_does_not_say_their_order():
     with pytest.raises(geoie.GeoIEError, match=r"no coordinates.*coords\.1, coords\.2"):
         geoie.read(frame)
     assert geoie.read(frame, columns={"lon": "coords.1", "lat": "coords.2"}).digest() == DIGEST
+
+
+def test_a_header_alone_is_a_day_without_visits(write):
+    with pytest.raises(EmptySourceError):
+        geoie.read(write("user,poi,geom\n"))

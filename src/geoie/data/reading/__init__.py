@@ -6,14 +6,13 @@ values, skips the bad rows and builds `Visits`.
 """
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from geoie.data.catalogue import Catalogue
 from geoie.data.reading.cleaning import clean_pois, clean_visits
-from geoie.data.reading.names import canonical, role_of
+from geoie.data.reading.names import FOREIGN_IDS, POI_IDS, canonical, matching
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.pois import DETAILS
 from geoie.data.reading.roles import describe_missing
@@ -25,7 +24,7 @@ from geoie.errors import EmptySourceError, GeoIEError
 from geoie.runtime.forking import refuse_after_fork
 
 log = logging.getLogger("geoie")
-_SHARED_ROLES = ("user", "poi", "lat", "lon", "geometry", *DETAILS)
+_SHARED_ROLES = ("poi", "lat", "lon", "geometry", *DETAILS)
 
 
 def read(
@@ -87,11 +86,13 @@ def read(
         pois = source
     poi_table = pois.full_table if isinstance(pois, Catalogue) else None
     if poi_table is None and (pois is not None or found.pois):
-        with _needing_pois():
+        try:
             poi_source = found if pois is None else _find_pois(pois, poi_options)
             header = (poi_source.pois or poi_source.others)[0].header
             options, in_pois = _share_columns(options, found.visits[0], shared, header)
             poi_table = clean_pois(poi_source, replace(poi_options, columns=in_pois | own), report)
+        except EmptySourceError as error:  # beside real visits, this is no day without visits
+            raise GeoIEError(str(error)) from None
     if len(found.visits) > 1 and found.visits[0].part is None:
         report.notes.append(f"Read {len(found.visits):,} files as one table of visits.")
     if unused := [table.label for table in found.others]:
@@ -145,33 +146,22 @@ def _share_columns(
     options: ReadOptions, visits: Table, shared: dict[str, str | None], poi_header: list[str]
 ) -> tuple[ReadOptions, dict[str, str | None]]:
     """Give each entry of `columns` to whichever table has that column: the visits or the POIs."""
-    ours, theirs = (
-        {canonical(name): name for name in each} for each in (visits.header, poi_header)
-    )
+    ours, theirs = set(map(canonical, visits.header)), set(map(canonical, poi_header))
     in_pois = {role: name for role, name in shared.items() if not name or canonical(name) in theirs}
     moved = [role for role, name in in_pois.items() if name and canonical(name) not in ours]
     rest = {role: name for role, name in (options.columns or {}).items() if role not in moved}
-    keys = [
-        ours[name] for name in (ours.keys() & theirs) - {"id", "location"} if role_of(name) == "poi"
-    ]
+    if ours == theirs and "user" in rest:  # the visits serve as the POI table, and stay personal
+        in_pois["user"] = rest["user"]
+    ids = matching(POI_IDS, visits.header) or matching(FOREIGN_IDS, visits.header)
+    keys = [name for name in matching(".*(id|idx|index|key)", ids) if canonical(name) in theirs]
     if len(keys) == 1 and "poi" not in shared:  # of several ids, join on the one that both have
         rest["poi"] = in_pois["poi"] = keys[0]
     return replace(options, columns=rest), in_pois
 
 
-@contextmanager
-def _needing_pois() -> Iterator[None]:
-    """Keep an empty POI table beside real visits from passing for a day without visits."""
-    try:
-        yield
-    except EmptySourceError as error:
-        raise GeoIEError(str(error)) from None
-
-
 def _find_pois(source: Any, options: ReadOptions) -> SourceTables:
-    found = find_tables(
-        source.full_table if isinstance(source, Catalogue) else source, options, True
-    )
+    source = source.full_table if isinstance(source, Catalogue) else source
+    found = find_tables(source, options, only_pois=True)
     found.others += found.visits + found.categories
     if not (found.pois or found.others):
         raise EmptySourceError("The table of POIs is empty. Export it again.")
@@ -182,7 +172,8 @@ def _require_visits(found: SourceTables, options: ReadOptions) -> None:
     """Raise an error that explains what is missing if the source has no table of visits."""
     if found.visits:
         return
-    if found.pois and not found.others and not _may_be_visits(found.pois[0], options):
+    timed = any(table.has("time", options) for table in found.pois)
+    if found.pois and not (found.others or timed or "user" in options.chosen):
         raise GeoIEError(
             f"{found.pois[0].label} holds POIs only: it has no column of users.\n"
             "Give it as pois= beside the visits, or name the users with columns={'user': 'NAME'}."
@@ -192,10 +183,6 @@ def _require_visits(found: SourceTables, options: ReadOptions) -> None:
         raise EmptySourceError("There are no rows of data. Export the visits again.")
     missing = [role for role in ("user", "poi") if not tables[0].has(role, options)]
     raise GeoIEError(describe_missing(tables[0], missing or ["user"]))
-
-
-def _may_be_visits(table: Table, options: ReadOptions) -> bool:
-    return table.has("time", options) or "user" in options.chosen
 
 
 def _warn(report: ReadingReport) -> None:

@@ -32,13 +32,15 @@ def split_categories(values: pl.Series, plural: bool) -> pl.Series:
 
 def _items(text: str, separator: str) -> object:
     """Parse JSON, a Python or NumPy list, a PostgreSQL or Spark array, or separated labels."""
-    if text[0] + text[-1] not in ("[]", "{}"):
+    if not re.fullmatch(r"(?s)\[.*\]|\{.*\}|\('.*\)", text):
         return re.split(separator, text)
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
             value = parse(re.sub(r"""(['"}])\s+(['"{])""", r"\1,\2", text))
             if not isinstance(value, set):  # a PostgreSQL array, whose order matters
                 return value
+    if text[0] == "[":
+        return re.split(_COMMA, text[1:-1])
     return list(csv.reader(text[1:-1].splitlines(), skipinitialspace=True, escapechar="\\"))
 
 

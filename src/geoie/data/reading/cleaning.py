@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from geoie.data.catalogue import Catalogue
-from geoie.data.reading.feedback import read_feedback
+from geoie.data.reading.feedback import read_events, read_ratings
 from geoie.data.reading.ids import MISSING, EncodedColumn
 from geoie.data.reading.names import SPELLINGS, canonical
 from geoie.data.reading.numbers import parse_counts, parse_floats
@@ -59,14 +59,16 @@ def clean_visits(
     report.layout, report.columns = rows.tables[0].layout, rows.names
     if poi_table is None:
         _check_positions_exist(rows)
-    disliked = read_feedback(rows)
+    negative = read_events(rows)
     users, pois = rows.ids("user", "poi")
-    columns = _times_and_counts(rows) | ({"disliked": disliked} if disliked.any() else {})
+    columns = _times_and_counts(rows)
     if found.timed:
         columns["part"] = _parts_by_pair(found.visits, rows, users, pois)
     elif (parts := rows.parts) is not None:
         columns["part"] = parts
     table, poi = _resolve_pois(rows, pois, poi_table)
+    if np.any(disliked := negative | read_ratings(rows)):
+        columns["disliked"] = np.asarray(disliked)
     users = users.filter(rows.keep)
     columns = _sort_and_dedupe(rows, columns | {"user": users.codes, "poi": poi})
     columns.setdefault("count", np.ones(len(columns["user"]), np.float32))

@@ -36,6 +36,7 @@ from geoie.errors import GeoIEError
 SEPARATORS = ("\t", ",", ";", "|")
 TOO_MANY_FIELDS = "more fields than columns"
 CUT_SHORT = "last line cut short"
+# Spark and MySQL write a quote within quotes as \" where others double it.
 _ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;|\t\r\n]|"[,;|\t\r\n](?! ))')
 
 
@@ -57,11 +58,8 @@ def read_delimited(
 ) -> Table:
     notes: list[str] = []
     with mapped_text(path, label) as content, path.open("rb") as file:
-        # Spark and MySQL write a quote within quotes as \" where others double it.
-        start = content.find(b'\\"')
-        escaped = start >= 0 and bool(_ESCAPED_QUOTE.search(content, start))
-        plain = not (options.encoding or escaped)
-        found = _read_with_polars(file, content, layouts, options) if plain else None
+        found = None if options.encoding else _read_with_polars(file, content, layouts, options)
+        escaped = found is None and _ESCAPED_QUOTE.search(content) is not None
     if found is None:
         with open_text(path, label, options.encoding, notes) as text:
             lines = map(_double_quotes, text) if escaped else text
@@ -96,6 +94,7 @@ def _read_with_polars(
             "\r" in head.replace("\r\n", "")
             or "\0" in head
             or (quoted and content.find(f'{dialect.separator} "'.encode(), 0) >= 0)
+            or (quoted and content.find(b"\\", 0) >= 0 and _ESCAPED_QUOTE.search(content))
             or (last and len(next(_records([last], dialect.separator))[1]) < len(dialect.header))
         ):
             return None

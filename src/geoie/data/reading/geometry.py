@@ -31,7 +31,7 @@ def add_positions(table: Table, options: ReadOptions) -> None:
 
 def _pairs(text: pl.Series, name: str) -> dict[str, np.ndarray]:
     """Split pairs such as "48.2, 16.4", which put the latitude first unless `name` does not."""
-    numbers = text.str.extract_groups(_PAIR).struct.unnest().cast(pl.Float64)
+    numbers = text.str.extract_groups(_PAIR).struct.unnest().cast(pl.Float64, strict=False)
     if 2 * numbers["1"].count() < max(len(text), 1):
         return {}
     keys = ["lon", "lat"] if canonical(name).endswith(("lat", "latitude")) else ["lat", "lon"]
@@ -53,4 +53,4 @@ def _centroids(text: pl.Series) -> dict[str, np.ndarray]:
         found = text.str.contains(pattern).to_numpy()
         shapes[found] = parse(text.filter(found).to_numpy(), on_invalid="ignore")
     lon, lat = shapely.bounds(shapely.centroid(shapes)).T[:2]
-    return {} if np.isnan(lat).all() else {"lat": lat, "lon": lon}
+    return {} if len(lat) and np.isnan(lat).all() else {"lat": lat, "lon": lon}

@@ -24,7 +24,7 @@ MISSING_IDS: tuple[str, ...] = (
     "<NA>",
     "undefined",
 )
-MISSING_IDS += ("N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#NULL!")
+MISSING_IDS += ("N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#NULL!", "#DIV/0!", "#NUM!")
 MISSING_LABELS = (*MISSING_IDS, "NA", "-1", "-1.0")
 _PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 # Text that a spreadsheet would take for a formula. Some accept the full-width signs too.
@@ -111,6 +111,8 @@ class EncodedColumn:
 
     def indices_in(self, labels: pl.Series) -> np.ndarray:
         """Return the index of each row's label in `labels`, or MISSING if it is not there."""
+        if labels.equals(self.labels):
+            return self.codes
         indexed = labels.to_frame("label").with_row_index()
         found = self.labels.to_frame("label").join(indexed, "label", "left", maintain_order="left")
         return remap(found["index"].cast(pl.Int32).fill_null(MISSING).to_numpy(), self.codes)

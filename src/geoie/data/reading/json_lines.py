@@ -14,7 +14,7 @@ import polars as pl
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import LINE, PARSE_ERROR, Table
 from geoie.data.reading.text import mapped_text, open_text
-from geoie.errors import GeoIEError
+from geoie.errors import EmptySourceError, GeoIEError
 from geoie.runtime.files import first_bytes
 
 _BAD_LINE = {PARSE_ERROR: "not a JSON object"}
@@ -30,6 +30,8 @@ def read_json(path: Path, label: str, options: ReadOptions) -> Table:
     notes: list[str] = []
     with open_text(path, label, options.encoding, notes) as text, tempfile.TemporaryFile() as copy:
         features = _record(text.read()).get("features") if is_geojson else None
+        if features == []:
+            raise EmptySourceError(f"{label} has no features. Export it again.")
         text.seek(0)
         for record in map(_record, map(json.dumps, features) if features else text):
             # Half an emoji is valid JSON, but not valid UTF-8.
@@ -65,9 +67,9 @@ def _record(line: str | bytes) -> dict[str, Any]:
         record = json.loads(line, parse_constant=str) if line.strip() else {}
     except (ValueError, RecursionError):
         return _BAD_LINE
-    if isinstance(record, dict) and record.get("type") == "Feature":
-        own = {key: record[key] for key in ("id", "geometry") if key in record}
-        return own | (record.get("properties") or {})
+    if isinstance(record, dict) and {"geometry", "properties"} <= record.keys():
+        own = {key: value for key, value in record.items() if key not in ("type", "properties")}
+        return own | (record["properties"] if isinstance(record["properties"], dict) else {})
     return record if isinstance(record, dict) else _BAD_LINE
 
 

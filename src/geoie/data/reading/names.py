@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
 
 _USER = "(user|customer|visitor|person|member)"
 _POI = "(poi|venue|place|location|loc|spot|business|item|store)"
@@ -11,16 +10,13 @@ _ID = "(id|idx|index|key|uuid)"
 _TIME = "(time|timestamp|datetime|date|ts)"
 _LAT, _LON = "(lat|latitude)", "(lon|lng|long|longitude)"
 _POINT = "(geo|geometry|point|position|coordinates|coords?)"
+POI_IDS = f"(?!loc(ation)?$){_POI}{_ID}?|id{_POI}|pid|vid|gmapid"
+FOREIGN_IDS = f"(fsq|foursquare|google|osm|overture|yelp){_POI}?id"
 
 # Patterns of canonical names. A role's later patterns count only if no column fits an earlier one.
 SPELLINGS = {
     "user": (f"{_USER}{_ID}?|id{_USER}|uid", "username|deviceid"),
-    "poi": (
-        f"(?!loc(ation)?$){_POI}{_ID}?|id{_POI}|pid|vid|gmapid",
-        "id",
-        f"(fsq|foursquare|google|osm|overture|yelp){_POI}?id",
-        "location|loc",
-    ),
+    "poi": (POI_IDS, "id", FOREIGN_IDS, "location|loc"),
     "lat": (f"{_POI}?{_LAT}", f"({_POI}|{_POINT})+{_LAT}"),
     "lon": (f"{_POI}?{_LON}", f"({_POI}|{_POINT})+{_LON}"),
     "geometry": (
@@ -46,18 +42,19 @@ SPELLINGS = {
     "name": (f"{_POI}?name", "namesprimary", "title"),
     "category": (
         f"{_POI}?(category(name)?|cat)",
-        f"{_POI}?(catname|(main|primary)category)|(categories|taxonomy)primary",
+        f"{_POI}?(catname|(main|primary)category)|categoriesprimary",
         f"({_POI}|fsq)?(categories|category(labels?|names))",
-        "basiccategory|amenity|fclass",
+        "taxonomyprimary|primarytype|amenity|fclass",
+        "basiccategory|types",
         f"{_POI}?(category|cat)id",
     ),
     "categories": (f"({_POI}|fsq)?(categories(alternate)?|category(labels|names))",),
     "closed": ("(is)?(permanently)?closed|dateclosed|isopen|(business|operating)status",),
     "opening_hours": ("(opening|open|business|operating)hours", "hours|openingtimes"),
 }
+_ROLES = re.compile("|".join(f"(?P<{role}>{'|'.join(each)})" for role, each in SPELLINGS.items()))
 
 
-@lru_cache(maxsize=4096)
 def canonical(name: str) -> str:
     """Remove a name's case, punctuation, unit in brackets and RecBole `:type` suffix."""
     name = unicodedata.normalize("NFKC", name).casefold()
@@ -69,12 +66,10 @@ def matching(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def role_of(name: str) -> str | None:
-    return next(
-        (role for role, each in SPELLINGS.items() if matching("|".join(each), [name])), None
-    )
+    match = _ROLES.fullmatch(canonical(name))
+    return match.lastgroup if match else None
 
 
 def may_name_time(name: str) -> bool:
-    return bool(
-        re.search(r"time(?!zone)|date|epoch", canonical(name)) or re.search(r"_at$|At$", name)
-    )
+    words = r"time(?!zone)|date|epoch|^(checkin|start|begin|arrival)$"
+    return bool(re.search(words, canonical(name)) or re.search(r"_at$|At$", name))

@@ -15,6 +15,7 @@ from geoie.errors import GeoIEError
 from geoie.runtime.threads import parallel_map
 
 DETAILS = ("name", "category", "categories", "closed", "opening_hours")
+_CONFLICTS = {"name": "names", "categories": "categories"}
 _PLURAL = ".*(categories|labels|names|tags|types)"
 _LIST = r"(?s)^\[.*\]$"
 
@@ -86,6 +87,8 @@ def add_details(table: pl.DataFrame, rows: RawRows, pois: EncodedColumn) -> pl.D
     for name in [name for name in rows.raw.columns if name in DETAILS or name not in rows]:
         column = rows.raw[name]
         values = encode(column, True, MISSING_LABELS if name in DETAILS else MISSING_IDS)
+        if name not in DETAILS:  # a skipped row of units must not turn numbers into text
+            values = values.filter(rows.keep)
         if not len(labels := values.labels):
             continue
         if name in ("category", "categories"):
@@ -103,15 +106,12 @@ def add_details(table: pl.DataFrame, rows: RawRows, pois: EncodedColumn) -> pl.D
 
 def _add_categories(table: pl.DataFrame, lists: pl.DataFrame) -> pl.DataFrame:
     """Add each POI's main category and, if some POI has several, the column `categories`."""
-    labels = (
-        lists.explode("categories", empty_as_null=True).drop_nulls().unique(maintain_order=True)
-    )
+    labels = lists.explode("categories", empty_as_null=True).drop_nulls()
+    labels = labels.unique(maintain_order=True)
     found = labels.group_by("poi").agg(pl.first("categories").alias("category"), "categories")
     if "category" in table:  # a POI keeps the categories that it has
-        alone = table.select("poi", categories=pl.concat_list("category")).filter(
-            table["category"].is_not_null()
-        )
-        table = _fill(table, alone)
+        known = table.drop_nulls("category")
+        table = _fill(table, known.select("poi", categories=pl.concat_list("category")))
     table = _fill(table, found)
     return table if (table["categories"].list.len() > 1).any() else table.drop("categories")
 
@@ -131,18 +131,14 @@ def _values_by_poi(
     A table of POIs may have a row for each of a POI's categories, so the others follow.
     """
     voters = pois.filter(rows.keep & (values.codes != MISSING))
-    what = {"name": "names", "categories": "categories"}.get(
-        labels.name, f"values of {labels.name}"
-    )
+    what = _CONFLICTS.get(labels.name, f"values of {labels.name}")
     (best,) = _majority(voters, [values.codes], what, rows.report)
-    pairs = np.c_[np.arange(len(best)), best]
+    pairs = np.column_stack([np.arange(len(best)), best])
     if what == "categories" and "user" not in rows:
-        pairs = np.r_[
-            pairs, np.unique(np.c_[voters.codes, values.codes][voters.codes >= 0], axis=0)
-        ]
-    return pl.DataFrame(
-        [voters.labels.gather(pairs[:, 0]).alias("poi"), labels.gather(pairs[:, 1])]
-    )
+        others = np.column_stack([voters.codes, values.codes])[voters.codes != MISSING]
+        pairs = np.vstack([pairs, np.unique(others, axis=0)])
+    ids = voters.labels.gather(pairs[:, 0]).alias("poi")
+    return pl.DataFrame([ids, labels.gather(pairs[:, 1])])
 
 
 def _majority(

@@ -44,7 +44,7 @@ def assign_roles(
     names = {role: "+".join(chosen[role]) for role in columns}
     if prefix and not table.has("user", options):
         others = [name for name in unused if role_of(name) not in {*off, "geometry"}]
-        columns |= {name + "_" * (name in roles): table.rows[name] for name in others}
+        columns |= {f"{name}_" if name in roles else name: table.rows[name] for name in others}
     errors = {PARSE_ERROR: table.rows[PARSE_ERROR]} if PARSE_ERROR in table.rows else {}
     return pl.DataFrame(columns | errors), names
 

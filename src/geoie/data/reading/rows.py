@@ -116,9 +116,8 @@ class RawRows:
     def record(self, reason: str, rows: np.ndarray, *shown: str) -> Example:
         """Add these rows to the report under `reason`, and return the first as an example."""
         examples = [self._example(int(row), shown) for row in rows[:MAX_EXAMPLES]]
-        skipped = self.report.skipped.setdefault(
-            reason + " in the POI table" * bool(self.prefix), Skipped()
-        )
+        suffix = " in the POI table" if self.prefix else ""
+        skipped = self.report.skipped.setdefault(reason + suffix, Skipped())
         skipped.count += len(rows)
         if "count" in self:
             counts = as_text(self.raw["count"].gather(rows)).cast(pl.Float64, strict=False)

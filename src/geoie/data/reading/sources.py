@@ -21,7 +21,7 @@ from geoie.data.reading.layouts import (
     Layout,
     storage_of,
 )
-from geoie.data.reading.names import SPELLINGS, matching
+from geoie.data.reading.names import POI_IDS, matching
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import Table
 from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, first_bytes, unpack
@@ -149,7 +149,7 @@ class _TableFinder:
             with suppress(EmptySourceError) if len(paths) > 1 else nullcontext():
                 self._add_file(path, path.relative_to(root).as_posix(), nested=True)
         # A table of users may have a `location`, which is a POI id only for want of another.
-        visits = [each for each in self.found.visits if matching(SPELLINGS["poi"][0], each.header)]
+        visits = [each for each in self.found.visits if matching(POI_IDS, each.header)]
         if visits and "poi" not in self.options.chosen:
             self.found.others += [each for each in self.found.visits if each not in visits]
             self.found.visits = visits

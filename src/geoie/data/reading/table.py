@@ -1,5 +1,6 @@
 """The result of parsing one file, sheet, query or frame, and helpers for the parsers."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -16,6 +17,7 @@ LINE = "<line>"  # the line on which a row starts
 PARSE_ERROR = "<parse error>"  # why a row could not be split into its fields
 HEADER_SEARCH_ROWS = 50
 _BATCH_ROWS = 50_000
+_WILDCARD = re.compile(r"(^|\.)(\*|\^.*\$)$")  # Polars would expand such a name
 _ALSO_VALUES = {"closed", "event", "rating"}  # their names, such as "liked", occur in rows too
 
 
@@ -61,7 +63,7 @@ def _leaves(schema: Any, select: Any, prefix: str = "") -> Iterator[tuple[str, p
 def needed_columns(header: Sequence[str], options: ReadOptions) -> list[str]:
     """Return the columns to load: all of a table of POIs, but of visits only those with a role."""
     if "user" not in roles_among(header, options):
-        return list(header)
+        return [name for name in header if not _WILDCARD.search(name)]
     return [name for name in header if options.role_for(name) or may_name_time(name)]
 
 

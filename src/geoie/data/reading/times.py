@@ -76,11 +76,14 @@ def printable(column: pl.Series) -> pl.Series:
         return column
     times, zone = column.dt.epoch("us"), getattr(column.dtype, "time_zone", None) or ""
     valid = times.is_between(*_YEARS).fill_null(False)
-    if offset := re.fullmatch(r"([-+])(\d\d):?(\d\d)", zone):
-        minutes = int(offset[1] + offset[2]) * 60 + int(offset[1] + offset[3])
-        local = (times.set(~valid, None) + minutes * 60 * 10**6).cast(pl.Datetime("us"))
-        return local.cast(pl.String) + zone
-    return column if valid.all() else column.set(~valid, None)
+    offset = re.fullmatch(r"([-+])(\d\d):?(\d\d)", zone)
+    if valid.all() and not offset:
+        return column
+    times = times.clip(*_YEARS).set(~valid, None)  # Polars looks at the value behind a null too
+    if not offset:
+        return times.cast(pl.Datetime("us", zone or None))
+    minutes = int(offset[1] + offset[2]) * 60 + int(offset[1] + offset[3])
+    return (times + minutes * 60 * 10**6).cast(pl.Datetime("us")).cast(pl.String) + zone
 
 
 def is_time_of_day(sample: pl.Series) -> bool:
