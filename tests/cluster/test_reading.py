@@ -6,6 +6,7 @@ from polars.testing import assert_frame_equal
 import geoie
 from geoie.cluster.reading import read_world
 from geoie.data.reading.options import ReadOptions
+from geoie.recommending.world import World
 
 
 @pytest.fixture
@@ -56,3 +57,13 @@ def test_attributes_and_categories_survive(workers, city, tmp_path):
         expected = geoie.read(tmp_path, known).catalogue.full_table
         assert "categories" in expected
         assert_frame_equal(world.catalogue.full_table, expected, check_column_order=False)
+
+
+def test_dislikes_survive(workers, city, tmp_path):
+    rows = city.to_frame().with_columns(stars=pl.row_index() % 5 + 1)
+    for number, piece in enumerate(rows.iter_slices(9000)):
+        piece.write_parquet(tmp_path / f"{number}.parquet")
+    world, expected = read_world(workers, tmp_path, ReadOptions()), World.of(geoie.read(tmp_path))
+    assert len(expected.dislikes)
+    assert_frame_equal(world.dislikes, expected.dislikes)
+    np.testing.assert_equal(world.histories, expected.histories)

@@ -130,7 +130,9 @@ def _joined(worlds: tuple[World, ...], known: Catalogue | None) -> World:
 
     histories = stacked([each.histories for each in worlds])
     histories = histories._replace(users=np.arange(len(ids), dtype=np.int32))
-    return World.of_tables(ids.sort(), catalogue, histories, stacked([w.events for w in worlds]))
+    world = World.of_tables(ids.sort(), catalogue, histories, stacked([w.events for w in worlds]))
+    dislikes = pl.concat([each.dislikes for each in worlds])
+    return replace(world, dislikes=dislikes.sort("user", maintain_order=True))
 
 
 def _summed(reports: tuple[ReadingReport, ...]) -> ReadingReport:
