@@ -223,7 +223,8 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     phases = ["--phases", "examples,coverage,fuzzing"]
     done = subprocess.run(command + options + phases, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 12" in done.stdout
+    routes = sum(map(len, service.get("/openapi.json").json()["paths"].values()))
+    assert f"Tested: {routes}" in done.stdout
 
 
 def test_explain_takes_the_query_of_the_list(service):

@@ -24,7 +24,7 @@ class CategoryIndex:
         """`sets[codes[poi]]` holds a POI's categories. Each level of a path counts as one too."""
         self.codes = codes
         self.sets = [
-            {level.strip() for name in names for level in (name, *name.split(">"))} - {""}
+            {level.strip() for name in names for level in (name, *name.split(" > "))} - {""}
             for names in sets
         ]
         by_name = defaultdict(list)

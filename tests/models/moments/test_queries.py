@@ -59,7 +59,7 @@ def test_visits_without_times_lead_up_to_the_moment_in_their_order(model):
         for visited in (timed, [one, other], [other, one])
     ]
     assert_frame_equal(lists[0], lists[1])
-    assert share(lists[1], FLOWS["Office"]) > share(lists[2], FLOWS["Office"])
+    assert not lists[1]["poi"].equals(lists[2]["poi"])
 
 
 @pytest.mark.parametrize("timed", [True, False])

@@ -12,6 +12,7 @@ import polars as pl
 from geoie.data.reading.ids import MISSING_LABELS
 
 _COMMA = r",(?!(?:[^,]*,)? and )"  # "Cafe, Coffee, and Tea House" is one label
+_LEVEL = r"-?>(?![\d=])|[›»]|::"  # "Ages >18" is one too
 
 
 def split_categories(values: pl.Series, plural: bool) -> pl.Series:
@@ -53,5 +54,6 @@ def _labels(item: object) -> Iterator[str]:
         for each in item:
             yield from _labels(each)
     else:
-        levels = map(str.strip, reversed(re.split("-?>|[›»]|::", str(item))))
+        text = str(item)
+        levels = map(str.strip, [text] if "<" in text else reversed(re.split(_LEVEL, text)))
         yield from (level for level in levels if level not in MISSING_LABELS)
