@@ -24,7 +24,7 @@ def recommend(
 ) -> None:
     """List the best POIs for some users, everybody, a new person, or a place."""
     from geoie.models import load
-    from geoie.recommending.model import parse_query
+    from geoie.recommending.requests import parse_query
     from geoie.storage.exports import check_output, write_tables
 
     if everybody and (user or keywords["visited"]):

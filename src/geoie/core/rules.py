@@ -44,3 +44,6 @@ class Rules(Filters):
             raise GeoIEError(f"Bad rules: {describe(error)}. The keys are {keys}.") from None
         except ValueError as error:
             raise GeoIEError(f"The rules {source} must be TOML, saved as UTF-8: {error}.") from None
+
+
+NO_RULES = Rules()

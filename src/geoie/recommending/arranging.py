@@ -4,12 +4,14 @@ A list is built from its first rank onwards, and nothing depends on its length. 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from geoie.core.filters import chord_between
+from geoie.core.query import Filters
 from geoie.core.request import Request
+from geoie.core.rules import Rules
 from geoie.core.top_k import NO_POI, TopK, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
 from geoie.geo.sphere import chord_km
@@ -37,6 +39,14 @@ class Arrangement(NamedTuple):
     novelty: float = 0.0
     promoted_share: float = 0.0
     promoted_km: float = 0.0
+
+    @classmethod
+    def of(cls, query: Filters, rules: Rules) -> Self:
+        """Take the query's cap and novelty, or where it has none those of the rules."""
+        cap = rules.max_per_category if query.max_per_category is None else query.max_per_category
+        novelty = rules.novelty if query.novelty is None else query.novelty
+        promoted = (rules.promote.share, rules.promote.within_km) if rules.promote else ()
+        return cls(cap or 0, novelty or 0.0, *promoted)
 
 
 def arranged(

@@ -21,12 +21,12 @@ from geoie.core.scorer import ExhaustiveMomentScorer, ExhaustiveScorer, MomentAn
 from geoie.core.settings import Settings
 from geoie.data.histories import Histories
 from geoie.data.local_time import local_minutes
-from geoie.data.opening_hours import count_unreadable
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.recommending import saving
 from geoie.recommending.merging import Counts
 from geoie.recommending.recommender import Recommender
+from geoie.recommending.requests import parse_query
 from geoie.recommending.results import Lists
 from geoie.recommending.updating import Change, apply_update, decide, read_update, reopened
 from geoie.recommending.world import World
@@ -34,7 +34,6 @@ from geoie.runtime.files import check_writable
 from geoie.runtime.forking import refuse_after_fork
 from geoie.runtime.threads import single_threaded_blas, thread_limit
 from geoie.storage.arrays import Arrays
-from geoie.storage.imports import as_lists
 from geoie.storage.model_file import checksum_of
 
 log = logging.getLogger("geoie")
@@ -377,6 +376,8 @@ class Model:
                 change = replace(change, world=change.world.with_floor(self.settings.min_visitors))
             self._apply(change)
             self._provenance.updated = True
+        if pois is not None and (note := change.world.opening_hours_note()):
+            log.warning("%s", note)
         summary = change.summary()
         if any(change.ignored.values()):
             log.warning(
@@ -436,7 +437,8 @@ class Model:
             log.info("Carrying over from the earlier model: %s.", decisions.describe())
         decisions = world.decisions.merged(decisions)
         world = apply_update(world, decisions).world.with_floor(self.settings.min_visitors)
-        _warn_of_unreadable_hours(world)
+        if note := world.opening_hours_note():
+            log.warning("%s", note)
         self._check_can_learn(world)
         world.selector.check_rules(strict=False)
         if note := world.privacy_note(self.settings.min_visitors):
@@ -513,25 +515,6 @@ class Model:
 
 def _query_of_one(user: Id | None, keywords: dict[str, Any]) -> Query:
     return parse_query(keywords | ({} if user is None else {"users": [user]}))
-
-
-def parse_query(keywords: dict[str, Any]) -> Query:
-    """Build a query whose `skip` may name a file. `Query` opens none, as HTTP builds it too."""
-    if isinstance(keywords.get("skip"), str | PathLike | pl.LazyFrame):
-        keywords = keywords | {"skip": as_lists(keywords["skip"])}
-    return Query.parse(**keywords)
-
-
-def _warn_of_unreadable_hours(world: World) -> None:
-    catalogue = world.catalogue
-    if catalogue.has_opening_hours and (
-        count := count_unreadable(catalogue.column("opening_hours").to_list())
-    ):
-        log.warning(
-            "The opening_hours of %s POIs are not in OpenStreetMap's syntax, such as "
-            "'Mo-Fr 09:00-17:00'. Those POIs count as always open.",
-            f"{count:,}",
-        )
 
 
 def _table(lists: Lists) -> pl.DataFrame:

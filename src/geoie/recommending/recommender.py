@@ -11,6 +11,7 @@ import polars as pl
 from geoie.core.explaining import Explainer
 from geoie.core.query import Query
 from geoie.core.request import REACH_KM, Request
+from geoie.core.rules import NO_RULES
 from geoie.core.scorer import CandidateScorer, MomentAnswerer, PopularityScorer, Scorer
 from geoie.core.top_k import NO_POI, TopK
 from geoie.errors import GeoIEError
@@ -40,9 +41,7 @@ class Recommender:
     arrays: Arrays
     facts: dict[str, Any]
     scorer: Scorer
-    moment_scorer: (
-        MomentAnswerer | None
-    )  # for requests with a time, or with a position and no radius
+    moment_scorer: MomentAnswerer | None
     serves_new_users: bool
 
     @property
@@ -52,22 +51,15 @@ class Recommender:
 
     def answer(self, query: Query, threads: int | None, rows: slice | None = None) -> Lists:
         """Return the lists of all people in the query, or of only some `rows` of them."""
-        request, rules = self._request(query, rows), self.world.rules
+        request, users = self._request(query, rows), people_of(self.world, query, rows)
         if request.histories.size * self._depth(query) > MAX_ROWS:
             raise GeoIEError(
                 f"That is over {MAX_ROWS:,} rows in one table. Lower k, or take them in pieces "
                 "from model.stream(geoie.Query(...))."
             )
-        how = Arrangement(
-            (rules.max_per_category if query.max_per_category is None else query.max_per_category)
-            or 0,
-            (rules.novelty if query.novelty is None else query.novelty) or 0.0,
-            *((rules.promote.share, rules.promote.within_km) if rules.promote else ()),
-        )
+        how = Arrangement.of(query, self.world.rules)
         with thread_limit(threads):
-            return self._lists(
-                query, request, self._by_path, how, people_of(self.world, query, rows)
-            )
+            return self._lists(query, request, self._by_path, how, users)
 
     def similar(self, query: Query) -> pl.DataFrame:
         """List the POIs that are most like the one in `query.visited`.
@@ -81,7 +73,7 @@ class Recommender:
                 "Here `at` only leaves out closed POIs, and these have no opening_hours."
             )
         request = build_request(self.world, query, uses_time=False)
-        how = Arrangement(query.max_per_category or 0, query.novelty or 0.0)
+        how = Arrangement.of(query, NO_RULES)
 
         def by_likeness(request: Request, k: int, candidates: np.ndarray | None) -> TopK:
             return _among(self._similar_scorer, candidates).top_k(request, k)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from os import PathLike
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from geoie.core.filters import PoiFilter, chords_to_allowed_pois
 from geoie.core.query import Query
@@ -17,6 +19,7 @@ from geoie.errors import UnknownIdError
 from geoie.geo.sphere import chord_km, to_points
 from geoie.geo.zones import zone_at
 from geoie.recommending.world import World
+from geoie.storage.imports import as_lists
 
 # For a model that cannot weigh nearness, `near` without a radius searches this far, or as far as it
 # takes to find this many POIs. Neither depends on k, so a longer list begins with the shorter one.
@@ -24,6 +27,13 @@ DEFAULT_RADIUS_KM = 5.0
 MIN_POIS_IN_RADIUS = 200
 # With `at`, visits without a time are taken to be this far apart, and to lead up to it.
 UNDATED_GAP = 30 * MINUTE
+
+
+def parse_query(keywords: dict[str, Any]) -> Query:
+    """Build a query whose `skip` may name a file. `Query` opens none, as HTTP builds it too."""
+    if isinstance(keywords.get("skip"), str | PathLike | pl.LazyFrame):
+        keywords = keywords | {"skip": as_lists(keywords["skip"])}
+    return Query.parse(**keywords)
 
 
 def build_request(

@@ -29,7 +29,8 @@ from geoie.runtime.compiling import inline, kernel
 PRIOR, POPULARITY, KIND, SHRINK = 0.02, 0.5, 3.0, 20.0
 # The crowd of a busier POI is sampled down to this.
 MAX_VISITORS = 500
-MIN_NAMESAKES = 5
+# A name says less about the kind than a category does, and its word must end several names.
+KIND_BY_NAME, MIN_NAMESAKES = 2.0, 5
 
 
 class _Seed(NamedTuple):
@@ -62,7 +63,8 @@ class SimilarScorer:
     def _seed(self, request: Request) -> _Seed:
         world, poi = self.world, int(request.histories.pois[0])
         code = int(self.kinds.codes[poi])
-        bonuses = self._bonuses.get(code, lambda: KIND * self.kinds.likeness(code))
+        weight = KIND if world.catalogue.category_names else KIND_BY_NAME
+        bonuses = self._bonuses.get(code, lambda: weight * self.kinds.likeness(code))
         visitors = world.visitors_of(poi)
         sample = visitors[:: len(visitors) // MAX_VISITORS + 1]
         scale = np.sqrt(len(visitors)) / max(len(sample), 1)

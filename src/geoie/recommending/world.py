@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from geoie.core.filters import CLOSED, WITHHELD, PoiFilter
-from geoie.core.rules import Rules, RulesSource
+from geoie.core.rules import NO_RULES, Rules, RulesSource
 from geoie.data.catalogue import Catalogue
 from geoie.data.dislikes import no_dislikes, split_off_dislikes
 from geoie.data.events import Events
 from geoie.data.histories import Histories
 from geoie.data.local_time import clock_of
+from geoie.data.opening_hours import count_unreadable
 from geoie.data.visits import Visits
 from geoie.recommending import privacy
 from geoie.recommending.decisions import Decisions
@@ -23,7 +24,6 @@ from geoie.storage import schema
 from geoie.storage.arrays import Arrays, pack_table, prefixed, unpack_table, unprefixed
 from geoie.storage.schema import Array, Starts
 
-_NO_RULES = Rules.model_construct()
 SCHEMA: schema.Schema = {
     "declared": Array("bool", ("pois",)),
     "min_visitors": Array("int64", ()),
@@ -147,6 +147,16 @@ class World:
             )
         return " ".join(notes)
 
+    def opening_hours_note(self) -> str:
+        """Say how many POIs have opening hours that cannot be read, if any do."""
+        if not self.catalogue.has_opening_hours:
+            return ""
+        count = count_unreadable(self.catalogue.column("opening_hours").to_list())
+        return bool(count) * (
+            f"The opening_hours of {count:,} POIs are not in OpenStreetMap's syntax, such as "
+            "'Mo-Fr 09:00-17:00'. Those POIs count as always open."
+        )
+
     @cached_property
     def visitors(self) -> np.ndarray:
         """The number of distinct visitors of each POI, as float32."""
@@ -200,7 +210,7 @@ class World:
 
     @property
     def rules(self) -> Rules:
-        return self.decisions.rules or _NO_RULES
+        return self.decisions.rules or NO_RULES
 
     @cached_property
     def selector(self) -> Selector:
