@@ -106,6 +106,16 @@ def test_a_saved_result_repeats_but_only_on_the_same_visits(tmp_path):
         repeat(geoie.synthetic_city(150, 200, seed=1), tmp_path / "run.json")
 
 
+def test_only_the_papers_study_splits_by_user_and_its_saved_result_keeps_that(tmp_path):
+    assert geoie.evaluate(CITY, "popular").task.protocol.split == "date"
+    assert geoie.tune(CITY, "rp3beta", trials=1).protocol.split == "date"
+    study = reproduce(CITY, ["popular"], trials=1).evaluation
+    study.save(tmp_path / "run.json")
+    again = repeat(CITY, tmp_path / "run.json")
+    assert again.task.protocol.split == study.task.protocol.split == "time"
+    assert again.table.drop(SECONDS).equals(study.table.drop(SECONDS))
+
+
 def test_outputs_keep_labels_as_text_and_hold_no_ids(tmp_path):
     result = geoie.evaluate(CITY, {"=1+1": "popular", r"[x]\input{a}_%": Guess()})
     texts = {}

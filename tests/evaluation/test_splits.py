@@ -2,6 +2,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from evaluation.logs import log, published
 from hypothesis import given
@@ -25,17 +26,17 @@ def parts(visits, **protocol):
 def test_each_user_is_split_70_15_15_in_time(lengths):
     rows = [(f"u{u}", f"p{n - i}", i) for u, n in enumerate(lengths) for i in range(n)]
     expected = [(100 * i >= 70 * n) + (100 * i >= 85 * n) for n in lengths for i in range(n)]
-    assert parts(log(rows[::-1], TIMED))["part"].to_list() == expected
+    assert parts(log(rows[::-1], TIMED), split="time")["part"].to_list() == expected
 
 
 def test_of_times_one_second_apart_in_reverse_order_the_later_is_held_out():
     rows = [("u", poi, 1_700_000_007 - age) for age, poi in enumerate("abcdefg")]
-    assert parts(log(rows, TIMED)).filter(part=TEST)["poi"].to_list() == ["a"]
+    assert parts(log(rows, TIMED), split="time").filter(part=TEST)["poi"].to_list() == ["a"]
 
 
 def test_equal_times_are_not_split_by_id():
     rows = [(f"u{user}", poi, 5) for user in range(200) for poi in "abcdefghij"]
-    held = Counter(parts(log(rows, TIMED)).filter(part=TEST)["poi"])
+    held = Counter(parts(log(rows, TIMED), split="time").filter(part=TEST)["poi"])
     assert held.total() == 200
     assert max(held.values()) < 40
 
@@ -48,8 +49,8 @@ def test_a_date_splits_everybody_at_one_moment(date):
     assert CITY.time[marked.part == TRAIN].max() < CITY.time[marked.part == VALIDATION].min()
 
 
-def test_without_a_date_the_global_split_has_the_usual_shares():
-    part = split_visits(CITY, Protocol(split="date")).part
+def test_by_default_no_training_visit_is_later_than_a_held_out_one():
+    part = split_visits(CITY, Protocol()).part
     assert np.bincount(part) / len(part) == pytest.approx([0.7, 0.15, 0.15], abs=0.005)
     assert (np.diff(part[np.argsort(CITY.time)]) >= 0).all()
 
@@ -65,7 +66,23 @@ def test_without_times_the_split_is_seeded_and_keeps_a_pair_together():
 def test_a_published_split_is_kept_unless_another_is_asked_for():
     given = replace(CITY, part=(np.arange(len(CITY)) % 3).astype(np.int8))
     assert np.array_equal(split_visits(given, Protocol()).part, given.part)
-    assert parts(given, split="time").equals(parts(CITY))
+    assert parts(given, split="date").equals(parts(CITY))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_named_column_gives_the_split(tmp_path, suffix):
+    words = {"train": TRAIN, "Training": TRAIN, "val": VALIDATION, "TEST": TEST, "ignore": None}
+    rows = CITY.to_frame().unique(["user", "time"], maintain_order=True)
+    rows = rows.with_columns(split=np.resize(list(words), len(rows)))
+    getattr(rows, f"write_{suffix}")(path := tmp_path / f"visits.{suffix}")
+    visits = geoie.read(path, columns={"split": "split"})
+    expected = [words[word] for word in rows["split"]]
+    assert visits.part.tolist() == [part for part in expected if part is not None]
+    assert visits.report.skipped["invalid split"].count == expected.count(None)
+    assert geoie.evaluate(visits, "popular").task.protocol.split == "published"
+    assert geoie.read(path).part is None
+    with pytest.raises(geoie.GeoIEError, match="holds the words train"):
+        geoie.read(rows.with_columns(split=pl.lit("B")), columns={"split": "split"})
 
 
 def test_a_published_split_without_validation_takes_it_from_training():
@@ -105,6 +122,7 @@ def test_revisits_unseen_pois_and_users_without_history_are_counted():
         (replace(CITY, time=None), {"split": "time"}, "needs times"),
         (CITY, {"split": "published"}, "no published split"),
         (CITY, {"date": "2030-01-01"}, "between 2024-01"),
+        (replace(CITY, time=0 * CITY.time + 1), {}, "Use random"),
         (CITY, {"date": "3/4/2024"}, "Write a date as"),
         (CITY, {"date": "2024-06-01", "split": "random"}, "cannot be combined"),
         (CITY, {"min_pois": 1000}, "Lower min_pois"),

@@ -11,7 +11,9 @@ _OPTIONS: dict[str, Any] = {
     "split": Annotated[
         str | None,
         Option(
-            metavar="KIND", help="published, time, random or date [default: the first that fits]."
+            metavar="KIND",
+            help="published, date, time (each user's latest visits) or random [default: published "
+            "if there is one; else with times date, or time in reproduce; else random].",
         ),
     ],
     "date": Annotated[

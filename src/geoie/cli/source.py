@@ -60,7 +60,11 @@ class Source:
     pois: Annotated[str | None, _option("--pois", "FILE", "A table of POIs.")] = None
     column: Annotated[
         list[str] | None,
-        _option("--column", "OURS=YOURS", "As in time=Local_Time; time= ignores it. Repeatable."),
+        _option(
+            "--column",
+            "OURS=YOURS",
+            "As in time=Local_Time or split=Fold; time= ignores that column. Repeatable.",
+        ),
     ] = None
     poi_column: Annotated[
         list[str] | None, _option("--poi-column", "OURS=YOURS", "The same, for --pois alone.")

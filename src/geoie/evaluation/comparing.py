@@ -69,10 +69,10 @@ def evaluate(
         seeds: The seeds to fit each model with, or their number, counted from 0.
         threads: The number of threads for each fit. The default is all cores.
         map_jobs: A replacement for the built-in `map` that runs the fits, as on a cluster.
-        split: "published" uses the split that came with the data, "time" holds out each user's
-            latest visits, "random" a random share of each user's POIs, and "date" all visits
-            after one date. "auto" takes "date" if `date` is given, and otherwise the first of
-            the other three that the visits allow.
+        split: "published" uses the split that came with the data, in its files or its split
+            column. "date" holds out all visits after one date, "time" each user's latest visits,
+            and "random" a random share of each user's POIs. "auto" takes "date" if `date` is
+            given, and otherwise the first of "published", "date" and "random" that fits.
         date: The start of the test part of a date split, in UTC unless it has an offset.
         validation_share: The share of the visits in the validation part. The default is 0.15.
         test_share: The same for the test part.
@@ -88,7 +88,7 @@ def evaluate(
         significance tests. Print it to see the main tables.
 
     Example:
-        >>> results = geoie.evaluate(visits, ["geoie", "ease"], seeds=2, split="date")
+        >>> results = geoie.evaluate(visits, ["geoie", "ease"], seeds=2)
         >>> results.table.select("model", "ndcg@10")
     """
     by_label, seeds, lists = label_models(models, threads), seed_list(seeds), lists or {}

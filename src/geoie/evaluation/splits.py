@@ -52,8 +52,11 @@ class Protocol(BaseModel):
         """Build a protocol from the `locals()` of a function that has a keyword for each field."""
         return cls.parse(**{name: arguments[name] for name in cls.model_fields})
 
-    def resolve(self, visits: Visits) -> Self:
-        """Replace the split `auto` with the one that suits these visits, and check that it fits."""
+    def resolve(self, visits: Visits, timed: Split = "date") -> Self:
+        """Replace the split `auto` with the one that suits these visits, and check that it fits.
+
+        `timed` is the split for visits that have times and no published split.
+        """
         if not isinstance(visits, Visits):
             raise GeoIEError("Visits must come from geoie.read: pass geoie.read(source).")
         split = self.split
@@ -62,11 +65,14 @@ class Protocol(BaseModel):
         elif split == "auto" and visits.part is not None:
             split = "published"
         elif split == "auto":
-            split = "random" if visits.time is None else "time"
+            split = "random" if visits.time is None else timed
         if split in ("time", "date") and visits.time is None:
             raise GeoIEError(f"The {split} split needs times; these visits have none. Use random.")
         if split == "published" and visits.part is None:
-            raise GeoIEError("These visits come with no published split. Use time, date or random.")
+            raise GeoIEError(
+                "These visits come with no published split. Use date, time or random, or name "
+                "its column with columns={'split': 'NAME'}."
+            )
         return self.model_copy(update={"split": split})
 
 
@@ -138,6 +144,8 @@ def _by_date(visits: Visits, protocol: Protocol) -> np.ndarray:
         date = protocol.date if protocol.date.tzinfo else protocol.date.replace(tzinfo=UTC)
         test_start = (date - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
     earlier = visits.time[visits.time < test_start]
+    if protocol.date is None and not len(earlier):
+        raise GeoIEError("Nearly all visits have one time, so no date splits them. Use random.")
     if not 0 < len(earlier) < len(visits):
         first, last = np.array([visits.time.min(), visits.time.max()], "datetime64[us]")
         raise GeoIEError(

@@ -72,6 +72,8 @@ class Task:
             raise GeoIEError(
                 f"Nobody goes anywhere new in the {'test' if part == TEST else 'validation'} part, "
                 "so there is nothing to score. Use more visits, or hold out a larger share."
+                + " Only users seen before the date count; the split time scores each user's last."
+                * (protocol.split == "date")
             )
         truth, training = new.take(scored), replace(known, part=None).compact()
         seen = history.visitors(len(marked.catalogue)) > 0

@@ -81,7 +81,8 @@ def reproduce(
         state: A folder that keeps finished trials and fits, from which a later call resumes.
         threads, batch, map_jobs: As in `geoie.tune`.
         split, date, validation_share, test_share, min_pois, min_visitors, split_seed: How the
-            visits are filtered and split, as in `geoie.evaluate`.
+            visits are filtered and split, as in `geoie.evaluate`, except that "auto" takes the
+            paper's split, "time", where `evaluate` takes "date".
 
     Returns:
         The study, which `geoie.study.report.write_report` turns into an HTML page.
@@ -94,7 +95,7 @@ def reproduce(
         raise GeoIEError("trials and batch must be at least 1.")
     if trials > 1:
         require_extra("study", "optuna")
-    seeds, protocol = seed_list(seeds), Protocol.from_arguments(locals())
+    seeds, protocol = seed_list(seeds), Protocol.from_arguments(locals()).resolve(visits, "time")
     # The paper ranks every POI, so the study has no privacy floor.
     by_label = {
         name: create(name, seed=seeds[0], threads=threads, min_visitors=0) for name in models

@@ -189,6 +189,11 @@ def _resumed(fresh: Tuning, path: str | PathLike[str]) -> Tuning:
     saved = Tuning.load(path)
     # A search from an earlier release lacks the settings that have been added since.
     saved.start.settings = fresh.start.settings | saved.start.settings
+    if saved.protocol.split != fresh.protocol.split:
+        raise GeoIEError(
+            f"{path} holds a search with another split. To resume it, ask for the split "
+            f"{saved.protocol.split}. Otherwise delete it or name another file."
+        )
     aspects = {
         "start": "another model or other settings",
         "searched": "other settings",

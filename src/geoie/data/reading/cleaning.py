@@ -7,14 +7,14 @@ import polars as pl
 
 from geoie.data.catalogue import Catalogue
 from geoie.data.reading.feedback import read_events, read_ratings
-from geoie.data.reading.ids import MISSING, EncodedColumn
+from geoie.data.reading.ids import MISSING, EncodedColumn, as_text
 from geoie.data.reading.names import SPELLINGS, canonical
 from geoie.data.reading.numbers import parse_counts, parse_floats
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.pois import DETAILS, add_details, place_pois
 from geoie.data.reading.roles import describe_missing
 from geoie.data.reading.rows import MAX_COUNT, RawRows
-from geoie.data.reading.sources import SourceTables
+from geoie.data.reading.sources import SourceTables, part_named
 from geoie.data.reading.table import Table
 from geoie.data.reading.times import parse_times
 from geoie.data.report import ReadingReport, counted
@@ -28,6 +28,7 @@ DUPLICATE = "duplicate"
 _HINTS = {
     "invalid time": "Choose a column with columns={'time': 'NAME'}, or columns={'time': None}.",
     "invalid count": "Choose a column with columns={'count': 'NAME'}, or columns={'count': None}.",
+    "invalid split": "A split column holds the words train, validation (or val or dev) and test.",
     UNKNOWN_POI: "Check that the POI table belongs to these visits and spells ids in the same way.",
     "rounded": "A spreadsheet or a float has dropped digits. Export the ids again, as text.",
     "fields": "Put quotes around values that hold the separator, decimal commas included.",
@@ -62,7 +63,13 @@ def clean_visits(
     negative = read_events(rows)
     users, pois = rows.ids("user", "poi")
     columns = _times_and_counts(rows)
-    if found.timed:
+    if "split" in rows:
+        words = as_text(rows.raw["split"])
+        meanings = {word: part_named(word) for word in words.drop_nulls().unique()}
+        named = words.replace_strict(meanings, default=None, return_dtype=pl.Int8)
+        rows.skip("invalid split", named.is_null().to_numpy(), "split")
+        columns["part"] = named.fill_null(0).to_numpy()
+    elif found.timed:
         columns["part"] = _parts_by_pair(found.visits, rows, users, pois)
     elif (parts := rows.parts) is not None:
         columns["part"] = parts

@@ -51,6 +51,7 @@ SPELLINGS = {
     "categories": (f"({_POI}|fsq)?(categories(alternate)?|category(labels|names))",),
     "closed": ("(is)?(permanently)?closed|dateclosed|isopen|(business|operating)status",),
     "opening_hours": ("(opening|open|business|operating)hours", "hours|openingtimes"),
+    "split": ("(?!)",),  # never guessed: a column of that name may be an A/B test's
 }
 _ROLES = re.compile("|".join(f"(?P<{role}>{'|'.join(each)})" for role, each in SPELLINGS.items()))
 

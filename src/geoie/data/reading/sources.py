@@ -154,7 +154,7 @@ class _TableFinder:
             self.found.others += [each for each in self.found.visits if each not in visits]
             self.found.visits = visits
         visits = self.found.visits
-        parts = {table.label: _part(table.label) for table in visits}
+        parts = {table.label: part_named(table.label) for table in visits}
         # Two cities' files are not one split, but the part files of one folder are.
         sets = {_PART_FILES.split(label)[0]: part for label, part in parts.items()}
         named = [part for part in sets.values() if part is not None]
@@ -243,7 +243,7 @@ def _suffix(path: Path) -> str:
     return suffixes[-1] if suffixes else ""
 
 
-def _part(label: str) -> int | None:
+def part_named(label: str) -> int | None:
     """Return the part of a split that is the last one named in a file's path, if any."""
     words = re.findall("[A-Z]?[a-z]+|[A-Z]+", label)
     named = (

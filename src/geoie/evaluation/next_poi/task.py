@@ -60,8 +60,6 @@ class NextTask:
             raise GeoIEError(
                 "The task next needs visits with times, and a split that follows them."
             )
-        if protocol.split == "auto" and getattr(visits, "part", None) is None:
-            protocol = protocol.model_copy(update={"split": "date"})
         protocol = protocol.resolve(visits)
         marked = split_visits(visits, protocol)
         assert marked.part is not None
