@@ -1,3 +1,4 @@
+import logging
 from typing import Annotated
 
 from typer import Option
@@ -24,4 +25,9 @@ def influence(
         raise GeoIEError("Give --poi or --by, not both.")
     model = InfluenceModel.require(load(file))
     table = model.influence(by)[:k] if poi is None else model.flows(poi, k or 10)
+    if not table["directed"].all():
+        logging.getLogger("geoie").info(
+            "These visits show no moves, which need times, so nothing here has a direction. "
+            "The figures count visitors that nearby places share."
+        )
     write_tables([table], output)

@@ -269,13 +269,23 @@ class Places(BaseModel):
 
 class Flow(Poi):
     rank: int
-    strength: float
+    strength: float = Field(description="This POI's share of the moves on this side, from 0 to 1")
     distance_km: float
+    observed: bool = Field(description="Whether enough people made this move; else an estimate")
+    people: int | None = Field(description="How many made it, or null for an estimate")
+    directed: bool = Field(
+        description="False without times: both sides then list POIs that share visitors"
+    )
 
 
 class Influence(Place):
-    influence: float | None = Field(description="Null for a closed POI, as is susceptibility")
-    susceptibility: float | None
+    influence: float | None = Field(
+        description="The share of visits that lead on to somewhere new within three hours. "
+        "Null for a closed, private or unvisited POI, as is susceptibility"
+    )
+    susceptibility: float | None = Field(
+        description="The share of first-time visitors who come from another POI within three hours"
+    )
     sends: list[Flow]
     receives: list[Flow]
 

@@ -81,23 +81,3 @@ def test_an_explanation_sums_to_the_score(model, person, area):
     assert shares["share"].sum() == pytest.approx(best["score"], abs=1e-4)
     assert (shares.filter(part="taste")["share"].item() != 0) == ("user" in person)
     assert shares.filter(part="visit")["distance_km"].min() >= 0
-
-
-def test_flows_are_the_strongest_pairs_in_each_direction(model):
-    flows, others = model.flows("p005", k=4), np.delete(np.arange(400), 5)
-    literal = {
-        "sends": model.pair_influence(5, others),
-        "receives": model.pair_influence(others, 5),
-    }
-    for direction, strengths in literal.items():
-        ours = flows.filter(direction=direction)["strength"]
-        np.testing.assert_allclose(ours, np.sort(strengths)[::-1][:4], rtol=1e-5)
-
-
-def test_influence_by_poi_and_by_category(model):
-    by_poi = model.influence().sort("poi")
-    lengths = np.sqrt((model.geoie.parameters.influence**2).sum(axis=1))
-    np.testing.assert_allclose(by_poi["influence"], lengths, rtol=1e-5)
-    cafes = by_poi.filter(pl.col("visitors") > 0, category="Cafe")["susceptibility"].mean()
-    ours = model.influence("category").filter(category="Cafe")["susceptibility"].item()
-    assert ours == pytest.approx(cafes)

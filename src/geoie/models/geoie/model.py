@@ -15,6 +15,7 @@ from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
 from geoie.models.geoie import influence
 from geoie.models.geoie.fitted import FittedGeoIE
+from geoie.models.geoie.reports import Reports
 from geoie.models.geoie.scorer import GeoIEScorer
 from geoie.models.geoie.settings import GeoIESettings, PaperSettings
 from geoie.models.geoie.updating import updated
@@ -80,33 +81,48 @@ class InfluenceModel(Model):
         FittedGeoIE.check_arrays(self.arrays, self.world)
 
     def influence(self, by: str = "poi") -> pl.DataFrame:
-        """Report each listed POI's influence and susceptibility: the lengths of g and h.
+        """Report how much each listed POI sends visitors on, and how much it receives them.
+
+        Influence is the share of a POI's visits after which the person goes on, within three
+        hours, to a POI that is new to them. Susceptibility is the share of its first-time visitors
+        who come from another POI within three hours. Both are shrunk to the model's prediction
+        where visits are few. Without times `directed` is false, and both are the share of its
+        visitors who also visit another POI within 500 m. docs/influence.md has the details.
 
         Args:
             by: "poi" for a row for each POI, or "category" for the means of each category.
 
         Returns:
-            A table sorted by influence, strongest first.
+            A table sorted by influence, strongest first. Beside the two shares it has the counts
+            behind them, and the lengths of g and h as influence_norm and susceptibility_norm.
+            The shares are null for a private POI, and for one that nobody has visited.
 
         Example:
-            >>> ranker.influence("category").columns
+            >>> ranker.influence("category").columns[:4]
             ['category', 'pois', 'influence', 'susceptibility']
         """
         refuse_after_fork("report influence")
-        return influence.influence_table(*self._current(), by)
+        if by not in ("poi", "category"):
+            raise GeoIEError(f"Influence is by 'poi' or by 'category', not {by!r}.")
+        by_poi = Reports.of(self.recommender).by_poi.clone()
+        return by_poi if by == "poi" else influence.influence_by_category(by_poi)
 
     def flows(self, poi: Id, k: int = 10) -> pl.DataFrame:
         """List the k POIs to which `poi` sends visitors most, and the k it receives them from.
 
         Returns:
-            A table of direction ("sends" or "receives"), rank, poi, strength and distance_km.
+            A table of direction ("sends" or "receives"), rank, poi, strength, distance_km,
+            observed, people and directed. `strength` is the other POI's share of the moves from
+            or to `poi`. A flow is `observed` if at least `min_visitors` people made that move
+            within three hours, and is otherwise the model's estimate. Without times `directed` is
+            false, and both sides list the same POIs: those that share the most visitors.
 
         Example:
             >>> ranker.flows("p0007", k=1)["direction"].to_list()
             ['sends', 'receives']
         """
         refuse_after_fork("report flows")
-        return influence.flows_table(*self._current(), str(poi), Query.parse(k=k).k)
+        return Reports.of(self.recommender).flows.table(str(poi), Query.parse(k=k).k)
 
     def vectors(self) -> pl.DataFrame:
         """Return the vectors g and h of each listed POI, for use as features elsewhere.
