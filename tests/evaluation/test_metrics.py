@@ -11,7 +11,7 @@ from scipy import stats
 
 import geoie
 from geoie.data.catalogue import Catalogue
-from geoie.evaluation.metrics import CUTOFFS
+from geoie.evaluation.cutoffs import CUTOFFS
 from geoie.evaluation.significance import holm, margin, paired_tests
 
 POIS = "abcdefghijklmnopqrstuvwxyz"
@@ -44,6 +44,41 @@ def test_metrics_agree_with_ir_measures(people):
     assert {name: ours[name] for name in measures} == pytest.approx(
         {name: expected[measure] for name, measure in measures.items()}
     )
+
+
+def test_chosen_cutoffs_reach_past_twenty_and_are_saved(tmp_path):
+    visits = published({"u": "0", "everywhere": POIS}, {"u": "cx"})
+    mine = {"mine": lists({"u": POIS})}
+    results = geoie.evaluate(visits, "popular", lists=mine, cutoffs=[25, 2])
+    row = results.table.filter(model="mine").row(0, named=True)
+    assert (row["recall@2"], row["recall@25"], row["precision@25"]) == (0, 1, 2 / 25)
+    assert row["ndcg@25"] == pytest.approx((1 / 2 + 1 / np.log2(25)) / (1 + 1 / np.log2(3)))
+    assert "t-tests of ndcg@25" in str(results)
+    assert "@10" not in str(results)
+    assert results.runs["popular"][0].lists.shape == (1, 25)
+    results.save(tmp_path / "run.json")
+    again = geoie.evaluation.repeat(visits, tmp_path / "run.json", lists=mine)
+    assert again.metrics.equals(results.metrics)
+
+
+@pytest.mark.parametrize("cutoffs", [[], 0, [5, 2.5], "5,10", [10**6]])
+def test_bad_cutoffs_are_refused(cutoffs):
+    with pytest.raises(geoie.GeoIEError, match="Cut-offs are whole numbers"):
+        geoie.evaluate(published({"u": "a"}, {"u": "b"}), "popular", cutoffs=cutoffs)
+
+
+def test_latex_marks_the_best_and_stars_it_only_if_it_beats_every_other(tmp_path):
+    users = [f"u{number}" for number in range(30)]
+    visits = published(dict.fromkeys(users, "0") | {"all": "abc"}, dict.fromkeys(users, "a"))
+    # At 1, "first" is right for everybody and the others for nobody. At 2, it ties with "second".
+    orders = {"first": "ab", "second": "ba", "never": "bc"}
+    given = {label: lists(dict.fromkeys(users, order)) for label, order in orders.items()}
+    geoie.evaluate(visits, [], lists=given, cutoffs=[1, 2]).save(tmp_path / "run.tex")
+    lines = (tmp_path / "run.tex").read_text().splitlines()
+    header, *rows = [line.split(" & ") for line in lines if " & " in line]
+    recalls = [[row[header.index(f"recall@{k}")] for row in rows] for k in (1, 2)]
+    assert recalls[0] == [r"\textbf{1.0000}$^{*}$", "0.0000", "0.0000"]
+    assert recalls[1] == [r"\textbf{1.0000}", r"\textbf{1.0000}", "0.0000"]
 
 
 def test_a_perfect_list_shorter_than_the_truth_has_an_ndcg_of_one():

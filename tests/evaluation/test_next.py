@@ -63,6 +63,22 @@ def test_the_figures_equal_those_of_a_walk_through_the_log(trails):
     assert all((each.check_ins.times < each.time).all() for each in Retrace.asked)
 
 
+def test_chosen_cutoffs_agree_with_the_usual_ones_and_latex_marks_each_slice(tmp_path):
+    usual, chosen = (
+        geoie.evaluate(CITY, "popular", task="next", trails=True, cutoffs=cutoffs)
+        for cutoffs in (None, [5, 10, 50])
+    )
+    shared = ["cases", "model", "acc@5", "ndcg@10"]
+    assert chosen.table[shared].equals(usual.table[shared])
+    assert (chosen.table["acc@50"] >= usual.table["acc@20"]).all()
+    assert chosen.table["mrr@50"].sum() > usual.table["mrr@20"].sum()
+    chosen.save(tmp_path / "next.tex")
+    lines = (tmp_path / "next.tex").read_text().splitlines()
+    header, *rows = [line.split(" & ") for line in lines if " & " in line]
+    best = chosen.table.select(pl.col("acc@5") == pl.col("acc@5").max().over("cases"))
+    assert ["textbf" in row[header.index("acc@5")] for row in rows] == best["acc@5"].to_list()
+
+
 def test_a_split_that_comes_with_the_data_is_used():
     part = np.where(CITY.time > np.quantile(CITY.time, 0.97), 2, 0).astype(np.int8)
     results = geoie.evaluate(replace(CITY, part=part), "popular", task="next")

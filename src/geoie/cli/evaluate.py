@@ -33,6 +33,9 @@ def evaluate(
     trails: Annotated[
         bool, Option("--trails", help="With --task next, use the protocol of next-POI papers.")
     ] = False,
+    cutoffs: Annotated[
+        str | None, Option(metavar="K,K,...", help="The ranks to score at, such as 5,10,50.")
+    ] = None,
     rules: RulesFile = None,
     assignments: Annotated[
         list[str] | None,
@@ -79,10 +82,13 @@ def evaluate(
     protocol |= {name: v for name, v in (keywords | {"rules": rules}).items() if v is not None}
     if (task, trails) != ("first", False):
         protocol |= {"task": task, "trails": trails}
+    if cutoffs is not None:
+        protocol["cutoffs"] = _whole_numbers(cutoffs)
     if repeat:
         if protocol or model or assignments or tuned or (seed, seeds) != (0, 1):
             raise GeoIEError(
-                "--repeat takes the models, seeds, split and rules from its file. Drop them."
+                "--repeat takes the models, seeds, split, cut-offs and rules from its file. "
+                "Drop them."
             )
         with job_keywords(ray, threads) as jobs:
             results = evaluation.repeat(
@@ -103,6 +109,13 @@ def evaluate(
     print(formats.as_json(results.to_dict()).rstrip() if as_json else results)
     for output in outputs or []:
         results.save(output)
+
+
+def _whole_numbers(text: str) -> list[int]:
+    try:
+        return [int(word) for word in text.split(",")]
+    except ValueError:
+        raise GeoIEError(f"--cutoffs takes whole numbers such as 5,10,50, not {text!r}.") from None
 
 
 def _models(

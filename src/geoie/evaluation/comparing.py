@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from os import PathLike
@@ -11,6 +12,7 @@ from geoie.core.query import Filters, IdList
 from geoie.core.rules import Rules, RulesSource
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
+from geoie.evaluation.cutoffs import Cutoffs
 from geoie.evaluation.external_lists import ListSource, read_lists
 from geoie.evaluation.manifest import Manifest, SavedResults, read_json, versions
 from geoie.evaluation.next_poi.counting import baselines
@@ -36,6 +38,7 @@ def evaluate(
     task: Literal["first", "next"] = "first",
     trails: bool = False,
     lists: Mapping[str, ListSource] | None = None,
+    cutoffs: int | Sequence[int] | None = None,
     seeds: int | Sequence[int] = 1,
     threads: int | None = None,
     map_jobs: JobMap = map,
@@ -66,6 +69,8 @@ def evaluate(
             on the first part alone, and score the last check-in of each trail.
         lists: Maps labels to files or frames of recommendations from other tools, with the
             columns user, poi, and rank or score.
+        cutoffs: The ranks at which lists are scored, such as (5, 10, 50). Models are ordered and
+            tested by nDCG at 10 if that is among them, and otherwise at the first.
         seeds: The seeds to fit each model with, or their number, counted from 0.
         threads: The number of threads for each fit. The default is all cores.
         map_jobs: A replacement for the built-in `map` that runs the fits, as on a cluster.
@@ -102,12 +107,13 @@ def evaluate(
     validation_share = usual_share if validation_share is None else validation_share
     test_share = usual_share if test_share is None else test_share
     protocol, rules = Protocol.from_arguments(locals()), _rules_of(locals())
+    ranks = Cutoffs.parse(cutoffs)
     if task == "next":
-        cases = NextTask.of(visits, protocol, trails, rules)
+        cases = replace(NextTask.of(visits, protocol, trails, rules), cutoffs=ranks)
         by_label = by_label | label_models(baselines(), threads) | by_label
         runs = _run_all(partial(fit_and_rank, cases), by_label, seeds, map_jobs)
         return NextEvaluation(cases, runs, Manifest.of(cases, by_label, seeds, {}))
-    targets = Task.of(visits, protocol, rules=rules)
+    targets = replace(Task.of(visits, protocol, rules=rules), cutoffs=ranks)
     for model in by_label.values():
         check_can_fit(model, targets)
     external = {label: read_lists(source, targets, label) for label, source in lists.items()}
@@ -174,6 +180,7 @@ def repeat(
         task=saved.task,
         trails=saved.trails,
         rules=saved.rules,
+        cutoffs=saved.cutoffs,
         lists=lists,
         seeds=saved.seeds,
         threads=threads,

@@ -9,7 +9,6 @@ import polars as pl
 from geoie.core.metrics import hits
 from geoie.core.top_k import NO_POI
 from geoie.errors import GeoIEError
-from geoie.evaluation.metrics import LIST_LENGTH
 from geoie.evaluation.runs import Run
 from geoie.evaluation.task import Task
 from geoie.storage.imports import as_lists
@@ -24,14 +23,15 @@ def read_lists(source: ListSource, task: Task, label: str) -> Run:
     A user without a list scores 0. An unknown or already visited POI keeps its position in the list
     and counts as a miss.
     """
-    table = _with_positions(as_lists(source), label)
+    length = task.cutoffs.list_length
+    table = _with_positions(as_lists(source), label).filter(pl.col("position") < length)
     table = table.join(task.users.to_frame("user").with_row_index("row"), on="user")
     table = table.join(task.catalogue.ids.to_frame().with_row_index("number"), "poi", how="left")
     if table["number"].null_count() == table.height:
         raise GeoIEError(
             f"The lists {label!r} name no scored user with a known POI. Use the ids of the visits."
         )
-    lists = np.full((len(task.users), LIST_LENGTH), NO_POI, np.int32)
+    lists = np.full((len(task.users), length), NO_POI, np.int32)
     pois = table["number"].cast(pl.Int32).fill_null(NO_POI)
     lists[table["row"].to_numpy(), table["position"].to_numpy()] = pois.to_numpy()
     problems = {
@@ -62,5 +62,4 @@ def _with_positions(table: pl.DataFrame, label: str) -> pl.DataFrame:
             raise GeoIEError(f"In {label!r} a user's list repeats a POI or a rank. Give each once.")
     # Ties are broken at random, because the file's own order may leak the answers.
     shuffled = entries.sort("user", "poi").sample(fraction=1, shuffle=True, seed=0)
-    ranked = shuffled.with_columns(position=pl.col("order").rank("ordinal").over("user") - 1)
-    return ranked.filter(pl.col("position") < LIST_LENGTH)
+    return shuffled.with_columns(position=pl.col("order").rank("ordinal").over("user") - 1)

@@ -1,6 +1,7 @@
-"""Format tables as aligned text, JSON and LaTeX, and write them to files."""
+"""Format tables as aligned text and JSON, and write results to files."""
 
 import json
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,27 +9,13 @@ from typing import Any
 import polars as pl
 
 from geoie.errors import GeoIEError
+from geoie.evaluation.latex import Best, as_latex
 from geoie.runtime.files import atomic, check_kind, check_writable, first_bytes
 from geoie.storage.exports import write_tables
 
 # Text near the start of each kind of file, by which an earlier result is recognised.
 _MARKS = {".json": b'"manifest"', ".csv": b"fit_seconds", ".tex": b"% data sha256"}
 SUFFIXES = tuple(_MARKS)
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",  # after a row's end, [ and * would be read as its arguments
-        "*": "{*}",
-        "±": r"$\pm$",
-        "\n": " ",
-    }
-)
 
 
 def check_output(path: str | PathLike[str]) -> Path:
@@ -40,7 +27,11 @@ def check_output(path: str | PathLike[str]) -> Path:
 
 
 def save(
-    path: str | PathLike[str], content: dict[str, Any], table: pl.DataFrame, summary: pl.DataFrame
+    path: str | PathLike[str],
+    content: dict[str, Any],
+    table: pl.DataFrame,
+    summary: pl.DataFrame,
+    best: Callable[[], list[Best]],
 ) -> None:
     """Write a result's `content` as .json, its `table` as .csv, or its `summary` as .tex."""
     target, suffix, manifest = check_output(path), Path(path).suffix.lower(), content["manifest"]
@@ -48,7 +39,7 @@ def save(
         write_tables([table], target)
     elif suffix == ".tex":
         comment = f"data sha256 {manifest['data']}, {manifest['protocol']['split']} split"
-        write_text(target, as_latex(summary, comment))
+        write_text(target, as_latex(cells(summary), best(), comment))
     else:
         write_text(target, as_json(content))
 
@@ -91,17 +82,3 @@ def text_table(table: pl.DataFrame) -> str:
     rows = cells(table)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def as_latex(table: pl.DataFrame, comment: str) -> str:
-    """Return a `tabular` environment for the booktabs package, below a LaTeX comment."""
-    header, *rows = [
-        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in cells(table)
-    ]
-    lines = [
-        f"% {comment}",
-        r"\begin{tabular}{l" + "r" * (table.width - 1) + "}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"

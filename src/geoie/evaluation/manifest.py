@@ -50,6 +50,7 @@ class Manifest(BaseModel):
     task: Literal["first", "next"] = "first"
     trails: bool = False
     rules: Rules | None = None
+    cutoffs: list[int] | None = None
 
     @classmethod
     def of(
@@ -72,6 +73,7 @@ class Manifest(BaseModel):
             task="next" if isinstance(task, NextTask) else "first",
             trails=isinstance(task, NextTask) and task.trails,
             rules=task.rules,
+            cutoffs=list(task.cutoffs.chosen) or None,
         )
 
 

@@ -3,30 +3,32 @@
 `lists` is always an array of shape (scored users, list length) that holds rows of the catalogue.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
 from geoie.core.metrics import hits, ndcg
 from geoie.core.top_k import NO_POI
 from geoie.data.histories import Histories
+from geoie.evaluation.cutoffs import CUTOFFS, MAIN_CUTOFF
 from geoie.evaluation.task import Task
 from geoie.geo.sphere import distance_km
 
-CUTOFFS = (1, 2, 3, 5, 10, 15, 20)
-LIST_LENGTH = max(CUTOFFS)
-MAIN_CUTOFF = 10
 MAIN_METRIC = f"ndcg@{MAIN_CUTOFF}"
-METRICS = tuple(f"{name}@{k}" for name in ("precision", "recall", "ndcg") for k in CUTOFFS)
+MEASURES = ("precision", "recall", "ndcg")
 # The lower bound of each slice.
 HISTORY_SLICES = {"1-4 POIs": 1, "5-19 POIs": 5, "20-49 POIs": 20, "50+ POIs": 50}
 DISTANCE_SLICES = {"under 2 km": 0, "2-10 km": 2, "10-100 km": 10, "100+ km": 100}
 
 
-def accuracy(lists: np.ndarray, truth: Histories) -> dict[str, np.ndarray]:
-    """Return each user's value of each of `METRICS`. Every user must have a relevant POI."""
+def accuracy(
+    lists: np.ndarray, truth: Histories, cutoffs: Iterable[int] = CUTOFFS
+) -> dict[str, np.ndarray]:
+    """Return each user's value of each measure at each cut-off. Every user must have a target."""
     hit, relevant = hits(lists, truth), truth.lengths
     values = {}
-    for k in CUTOFFS:
+    for k in cutoffs:
         found = hit[:, :k].sum(axis=1)
         values[f"precision@{k}"] = found / k
         values[f"recall@{k}"] = found / relevant
@@ -35,11 +37,11 @@ def accuracy(lists: np.ndarray, truth: Histories) -> dict[str, np.ndarray]:
 
 
 def beyond_accuracy(lists: np.ndarray, task: Task) -> dict[str, float]:
-    """Return the catalogue coverage and the popularity bias of the top 10s.
+    """Return the catalogue coverage and the popularity bias at the main cut-off.
 
     The bias is the mean number of visitors of the listed POIs, divided by that of the targets.
     """
-    listed = lists[:, :MAIN_CUTOFF]
+    listed = lists[:, : task.cutoffs.main]
     listed, visitors = listed[listed != NO_POI], task.visitors
     return {
         "coverage": float(np.isin(task.training_pois, listed).mean()),

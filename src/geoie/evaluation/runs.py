@@ -12,7 +12,6 @@ from geoie.core.rules import Rules
 from geoie.core.top_k import NO_POI
 from geoie.data.visits import Visits
 from geoie.errors import GeoIEError
-from geoie.evaluation.metrics import LIST_LENGTH
 from geoie.evaluation.task import Task
 from geoie.recommending.decisions import Decisions
 from geoie.recommending.model import Model
@@ -29,7 +28,7 @@ Result = TypeVar("Result")
 class Run:
     """The lists of one fitted model or one other tool, with timings and diagnostics."""
 
-    lists: np.ndarray  # (scored users, LIST_LENGTH) rows of the catalogue, padded with NO_POI
+    lists: np.ndarray  # (scored users, list length) rows of the catalogue, padded with NO_POI
     fit_seconds: float | None = None
     score_seconds: float | None = None
     facts: dict[str, Any] = field(default_factory=dict)
@@ -45,7 +44,8 @@ def fit_and_recommend(
     start = perf_counter()
     model = fitted_copy(model, task.training, task.rules)
     fitted = perf_counter()
-    pois = model.answer(Query.parse(users=task.users.to_list(), k=LIST_LENGTH)).top.pois
+    query = Query.parse(users=task.users.to_list(), k=task.cutoffs.list_length)
+    pois = model.answer(query).top.pois
     listed = perf_counter()
     lists = np.where(pois == NO_POI, NO_POI, task.training_pois[pois])
     return Run(lists, fitted - start, listed - fitted, diagnose(model) if diagnose else {})

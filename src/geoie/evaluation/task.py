@@ -1,6 +1,6 @@
 """An evaluation task: the visits that a model trains on, and the new POIs it should predict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from geoie.data.dislikes import is_of_disliked_pair
 from geoie.data.histories import Histories, pair_keys
 from geoie.data.visits import TEST, Visits
 from geoie.errors import GeoIEError
+from geoie.evaluation.cutoffs import Cutoffs
 from geoie.evaluation.splits import Protocol, split_visits
 from geoie.recommending.world import World
 from geoie.runtime.forking import refuse_after_fork
@@ -33,6 +34,7 @@ class Task:
         counts: The numbers of visits, users and targets that were used or left out.
         first_visits: The POI of every target, before the rules dropped any.
         rules: The standing rules of each model, if there are any.
+        cutoffs: The ranks at which lists are scored.
     """
 
     protocol: Protocol
@@ -46,6 +48,7 @@ class Task:
     counts: dict[str, int]
     first_visits: np.ndarray
     rules: Rules | None = None
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
 
     @classmethod
     def of(

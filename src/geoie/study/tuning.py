@@ -15,9 +15,10 @@ from geoie.data.visits import VALIDATION, Visits
 from geoie.errors import GeoIEError, require_extra
 from geoie.evaluation import JobMap, Protocol, Task
 from geoie.evaluation.comparing import unfitted_copy
+from geoie.evaluation.cutoffs import MAIN_CUTOFF
 from geoie.evaluation.formats import write_text
 from geoie.evaluation.manifest import ModelSpec, read_json
-from geoie.evaluation.metrics import MAIN_CUTOFF, MAIN_METRIC
+from geoie.evaluation.metrics import MAIN_METRIC
 from geoie.evaluation.runs import check_can_fit, fit_and_recommend, with_settings
 from geoie.evaluation.splits import DEFAULT_SHARE, Split
 from geoie.models import create

@@ -1,7 +1,7 @@
 """The results of the task "next", as tables and as text."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from statistics import fmean
 from typing import Any
@@ -10,20 +10,18 @@ import numpy as np
 import polars as pl
 
 from geoie.evaluation import formats
+from geoie.evaluation.latex import Best, best_cells
 from geoie.evaluation.manifest import Manifest
 from geoie.evaluation.next_poi.task import NextTask
 from geoie.evaluation.runs import Run
 from geoie.evaluation.significance import LEVEL, margin, paired_tests
 
-MAIN_METRIC = "ndcg@10"
-# Each maps the ranks of the cases to their values. A rank past the list's 20 is infinite.
-METRICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "acc@1": lambda ranks: ranks <= 1,
-    "acc@5": lambda ranks: ranks <= 5,
-    "acc@10": lambda ranks: ranks <= 10,
-    "acc@20": lambda ranks: ranks <= 20,
-    "mrr@20": lambda ranks: 1 / ranks,
-    "ndcg@10": lambda ranks: (ranks <= 10) / np.log2(1 + ranks),
+CUTOFFS = (1, 5, 10, 20)
+# Each maps the ranks of the cases and a cut-off to their values. A missed POI's rank is infinite.
+MEASURES: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
+    "acc": lambda ranks, k: ranks <= k,
+    "mrr": lambda ranks, k: (ranks <= k) / ranks,
+    "ndcg": lambda ranks, k: (ranks <= k) / np.log2(1 + ranks),
 }
 # Which cases a slice has, by whether they are returns, and which of a run's two ranks it takes.
 SLICES = {
@@ -49,15 +47,20 @@ class NextEvaluation:
         self, task: NextTask, runs: Mapping[str, Sequence[Run]], manifest: Manifest
     ) -> None:
         self.task, self.runs, self.manifest = task, runs, manifest
+        cutoffs, self.main_metric = task.cutoffs.ascending(CUTOFFS), f"ndcg@{task.cutoffs.main}"
+        self._metrics = [
+            *(f"acc@{k}" for k in cutoffs),
+            f"mrr@{cutoffs[-1]}",
+            *(f"ndcg@{k}" for k in task.cutoffs.ascending([task.cutoffs.main])),
+        ]
 
     def __repr__(self) -> str:
-        best = self.tests().filter(model=self.table["model"][0])
+        best, main = self.tests().filter(model=self.table["model"][0]), self.main_metric
         return "\n\n".join(
             [
                 self.task.describe(),
-                f"Means, with the 95% interval of {MAIN_METRIC}\n"
-                + formats.text_table(self.summary()),
-                f"Paired t-tests of {MAIN_METRIC} at {LEVEL:.0%}, Holm-corrected over all pairs\n"
+                f"Means, with the 95% interval of {main}\n" + formats.text_table(self.summary()),
+                f"Paired t-tests of {main} at {LEVEL:.0%}, Holm-corrected over all pairs\n"
                 + formats.text_table(formats.readable_tests(best)),
             ]
         )
@@ -73,21 +76,21 @@ class NextEvaluation:
         for name, (kinds, _) in SLICES.items():
             if count := int(np.isin(self.task.returns, kinds).sum()):
                 rows = [self._row(label, name, count) for label in self.runs]
-                table = pl.DataFrame(rows, schema_overrides={f"{MAIN_METRIC}_margin": pl.Float64})
-                tables.append(table.sort(MAIN_METRIC, descending=True, maintain_order=True))
+                table = pl.DataFrame(
+                    rows, schema_overrides={f"{self.main_metric}_margin": pl.Float64}
+                )
+                tables.append(table.sort(self.main_metric, descending=True, maintain_order=True))
         return pl.concat(tables)
 
     def tests(self) -> pl.DataFrame:
-        """Run a paired t-test of nDCG@10 on all cases between every two models."""
-        return paired_tests(
-            {label: self._by_user(label, "all", MAIN_METRIC) for label in self.runs}
-        )
+        """Run a paired t-test of the main metric on all cases between every two models."""
+        return self._tests("all", self.main_metric)
 
     def summary(self) -> pl.DataFrame:
         """Return the main columns of `table`, with the interval as text."""
-        pairs = self.table[MAIN_METRIC, f"{MAIN_METRIC}_margin"].rows()
-        main = pl.Series(MAIN_METRIC, [formats.with_margin(*pair) for pair in pairs])
-        return self.table.select("cases", "model", *METRICS).with_columns(main)
+        pairs = self.table[self.main_metric, f"{self.main_metric}_margin"].rows()
+        main = pl.Series(self.main_metric, [formats.with_margin(*pair) for pair in pairs])
+        return self.table.select("cases", "model", *self._metrics).with_columns(main)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes to a .json file."""
@@ -100,16 +103,28 @@ class NextEvaluation:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything as .json, `table` as .csv, or the summary as .tex, by the suffix."""
-        formats.save(path, self.to_dict(), self.table, self.summary())
+        formats.save(path, self.to_dict(), self.table, self.summary(), self._best)
+
+    def _tests(self, name: str, metric: str) -> pl.DataFrame:
+        return paired_tests({label: self._by_user(label, name, metric) for label in self.runs})
+
+    def _best(self) -> list[Best]:
+        """Find the best cells of each slice of the cases."""
+        slices = self.table.with_row_index().partition_by("cases")
+        return [
+            cell._replace(row=rows["index"][cell.row])
+            for rows in slices
+            for cell in best_cells(rows, self._metrics, partial(self._tests, rows["cases"][0]))
+        ]
 
     def _row(self, label: str, name: str, count: int) -> dict[str, Any]:
-        values, runs = {m: self._by_user(label, name, m) for m in METRICS}, self.runs[label]
+        values, runs = {m: self._by_user(label, name, m) for m in self._metrics}, self.runs[label]
         return {
             "cases": name,
             "model": label,
             "count": count,
             **{metric: float(each.mean()) for metric, each in values.items()},
-            f"{MAIN_METRIC}_margin": margin(values[MAIN_METRIC]),
+            f"{self.main_metric}_margin": margin(values[self.main_metric]),
             "fit_seconds": fmean(run.fit_seconds or 0 for run in runs),
             "score_seconds": fmean(run.score_seconds or 0 for run in runs),
         }
@@ -120,9 +135,9 @@ class NextEvaluation:
         The mean over cases is a ratio of two sums over users, which the delta method linearises.
         """
         kinds, column = SLICES[name]
-        chosen = np.isin(self.task.returns, kinds)
+        chosen, (measure, k) = np.isin(self.task.returns, kinds), metric.split("@")
         values = np.mean(
-            [METRICS[metric](run.lists[chosen, column]) for run in self.runs[label]], 0
+            [MEASURES[measure](run.lists[chosen, column], int(k)) for run in self.runs[label]], 0
         )
         users = np.unique(self.task.visits.user[self.task.cases[chosen]], return_inverse=True)[1]
         deviations = np.bincount(users, values - values.mean())

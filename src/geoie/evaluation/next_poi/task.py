@@ -1,6 +1,6 @@
 """Choosing the check-ins to predict, and asking a model about each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import perf_counter
 from typing import Any, Self
@@ -13,7 +13,7 @@ from geoie.data.dislikes import is_of_disliked_pair
 from geoie.data.local_time import DAY, as_datetime
 from geoie.data.visits import TEST, TRAIN, Visits
 from geoie.errors import GeoIEError
-from geoie.evaluation.metrics import LIST_LENGTH
+from geoie.evaluation.cutoffs import Cutoffs
 from geoie.evaluation.runs import Run, fitted_copy
 from geoie.evaluation.splits import Protocol, split_visits
 from geoie.recommending.model import Model
@@ -39,6 +39,7 @@ class NextTask:
         cases: The rows of `visits` to predict.
         returns: Flags the cases whose user had been to the POI before.
         rules: The standing rules of each model, if there are any.
+        cutoffs: The ranks at which lists are scored.
     """
 
     protocol: Protocol
@@ -50,6 +51,7 @@ class NextTask:
     cases: np.ndarray
     returns: np.ndarray
     rules: Rules | None
+    cutoffs: Cutoffs = field(default_factory=Cutoffs)
 
     @classmethod
     def of(
@@ -150,7 +152,7 @@ def fit_and_rank(task: NextTask, model: Model) -> Run:
         target = rows.get(task.visits.catalogue.ids[int(task.visits.poi[case])])
         if target is None:
             continue
-        keywords = task.keywords(case) | {"k": LIST_LENGTH, "unknown": "ignore"}
+        keywords = task.keywords(case) | {"k": task.cutoffs.list_length, "unknown": "ignore"}
         if not model.recommender.uses_time:
             keywords["at"] = None
         if not model.serves_new_users:
