@@ -16,6 +16,7 @@ from geoie.study import plan
 from geoie.study.claims import is_transport, verdicts
 from geoie.study.experiment import Study, reproduce
 from geoie.study.report import write_report
+from geoie.study.report_text import result
 
 CITY = geoie.synthetic_city(200, 100, visits_per_user=25)
 MARKUP = "<script>$x^$\x01東"
@@ -42,7 +43,7 @@ def test_every_baseline_decay_and_ablation_is_fitted_as_labelled(study):
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(study, tmp_path):
-    folder = write_report(study, tmp_path / "report.html")
+    folder = write_report(study, tmp_path / "report.html", source=MARKUP)
     page, tags = (tmp_path / "report.html").read_text(encoding="utf-8"), []
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
@@ -96,8 +97,8 @@ def test_a_study_resumes_without_fitting_again_and_keeps_to_its_budget(tmp_path)
     assert len(reproduce(CITY, trials=2, **options).tunings["rp3beta"].trials) == 2
 
 
-def judged(shares, facts=None):
-    """The verdicts when each model's first guess is right for this share of the users."""
+def staged(shares, facts=None):
+    """A study in which each model's first guess is right for this share of the users."""
     task = Task.of(CITY, Protocol())
     right, users = task.truth.pois[task.truth.starts[:-1]], np.linspace(0, 1, task.truth.size)
     empty = {"curve": [], "categories": []}
@@ -110,8 +111,35 @@ def judged(shares, facts=None):
         ]
         for label, share in shares.items()
     }
-    table = verdicts(Study(Evaluation(task, runs, None), 1, {}, {}))
-    return dict(table.select("claim", "verdict").rows())
+    return Study(Evaluation(task, runs, None), 1, {}, {})
+
+
+def judged(shares, facts=None):
+    return dict(verdicts(staged(shares, facts)).select("claim", "verdict").rows())
+
+
+def test_the_headline_names_the_best_model_and_never_a_variant():
+    clear = result(staged({"geoie: hb": 1.0, "geoie": 0.8, "geomf": 0.4}))
+    assert clear[0] == "geoie wins"
+    assert "for geomf" in clear[1]
+    assert "more than noise" in clear[1]
+    close = result(staged({"geoie": 0.6, "geomf": 0.62, "popular": 0.1}))
+    assert close[0] == "geomf leads, but within noise"
+    assert "within noise" in close[1]
+
+
+def test_a_claim_fails_only_on_a_pair_that_the_saved_tests_call_significant():
+    others = {f"geoie: {name}": 0.6 for name in (*plan.DECAYS, "no taste", "no geography")}
+    verdict_by_significance, differs_by_family = set(), False
+    for share in np.arange(0.61, 0.8, 0.02):
+        study = staged({"geoie": 0.6, "geoie: symmetric": share} | others)
+        saved = study.evaluation.tests().filter(model="geoie: symmetric", against="geoie")
+        alone = study.evaluation.tests(among=["geoie", "geoie: symmetric"])
+        differs_by_family |= saved["significant"].item() != alone["significant"].item()
+        verdict = verdicts(study).filter(claim="Asymmetry helps")["verdict"].item()
+        verdict_by_significance.add((saved["significant"].item(), verdict))
+    assert differs_by_family
+    assert verdict_by_significance == {(True, "failed"), (False, "not shown")}
 
 
 @pytest.mark.parametrize(
@@ -126,8 +154,12 @@ def test_beating_the_baselines_needs_significance_either_way(share, verdict):
 
 
 def test_convergence_and_transport_verdicts():
-    categories = [("Zoo", 1, 9.0), ("Bus Station", 5, 2.0), ("Bar", 50, 1.0)]
-    columns = ("category", "pois", "influence")
+    categories = [
+        ("Zoo", 1, 0.9, 9, True),
+        ("Bus Station", 5, 0.2, 1, True),
+        ("Bar", 50, 0.1, 2, True),
+    ]
+    columns = ("category", "pois", "influence", "influence_norm", "directed")
     facts = {
         "geoie": {"categories": [dict(zip(columns, row, strict=True)) for row in categories]},
         "geoie: pl": {"curve": [0.1, 0.2, 0.3, 0.5]},
@@ -136,9 +168,14 @@ def test_convergence_and_transport_verdicts():
     found = judged(dict.fromkeys(facts, 0.5), facts)
     assert found["Joint learning converges faster than PL-PRE"] == "failed"
     assert found["Transport hubs have the most influence"] == "held"
+    assert found["Transport hubs have the longest g"] == "failed"
+    facts["geoie"]["categories"] = [
+        row | {"directed": False} for row in facts["geoie"]["categories"]
+    ]
     facts["geoie: pl-pre"] = {"curve": [0.1, 0.1]}
     found = judged(dict.fromkeys(facts, 0.5), facts)
     assert found["Joint learning converges faster than PL-PRE"] == "not shown"
+    assert found["Transport hubs have the most influence"] == "not tested"
     assert not any(map(is_transport, ["Gas Station / Garage", "Business Centre", "Trail"]))
 
 
@@ -147,7 +184,9 @@ def test_the_command_leaves_out_what_the_visits_cannot_support(cli, tmp_path):
     models = [word for name in ("geoie", "geo-teaser", "popular") for word in ("--model", name)]
     done = cli("reproduce", "visits.csv", *models, "--trials", 1, "--no-decays", cwd=tmp_path)
     assert "Leaving out geo-teaser" in done.stderr
-    assert "there are no categories" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "there are no categories" in page
+    assert page.index("<h1>geoie") < page.index("visits.csv") < page.index("<table")
     results = json.loads((tmp_path / "report-files" / "results.json").read_text())
     assert results["manifest"]["models"].keys() == {"geoie", "popular"} | {
         f"geoie: {name}" for name in ("no geography", "with taste", "f alone", "symmetric")

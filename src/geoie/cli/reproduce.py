@@ -38,7 +38,7 @@ def reproduce(
 ) -> None:
     """Repeat the paper's study on these visits, and write its figures and verdicts as HTML."""
     from geoie.evaluation.formats import text_table
-    from geoie.study import claims, experiment, plan, report
+    from geoie.study import claims, experiment, plan, report, report_text
 
     report.check_report(output)
     with job_keywords(ray, threads, batch=True) as jobs:
@@ -54,6 +54,7 @@ def reproduce(
             **jobs,
             **protocol,
         )
-    folder = report.write_report(study, output)
+    folder = report.write_report(study, output, source.name)
+    print(report_text.result(study)[1], end="\n\n")
     print(text_table(study.evaluation.summary()), text_table(claims.verdicts(study)), sep="\n\n")
     log.info("Wrote %s, and its figures and results.json in %s.", output, folder)

@@ -4,10 +4,12 @@ import ast
 import functools
 import inspect
 import logging
+import os
 import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -85,6 +87,11 @@ class Source:
     ] = None
     decimal: Annotated[str | None, _option("--decimal", ".|,", "For counts such as 1.200.")] = None
     strict: Annotated[bool, Option("--strict", help="Refuse bad rows; do not skip them.")] = False
+
+    @property
+    def name(self) -> str:
+        """What a report may call the visits. It gives no folder, host or password away."""
+        return "a database" if "://" in self.visits else Path(os.path.abspath(self.visits)).name
 
     def read_pois(self) -> "Catalogue":
         """Read only the table of POIs."""

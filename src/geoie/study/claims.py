@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from geoie.evaluation.metrics import MAIN_METRIC
+from geoie.models.geoie.evidence import MOVE_HOURS
 from geoie.study import plan
 from geoie.study.experiment import Study
 
@@ -16,12 +17,13 @@ HELD, FAILED, NOT_SHOWN, NOT_TESTED = "held", "failed", "not shown", "not tested
 CONVERGED = 0.95
 MIN_POIS = 5
 CRITERIA = (
-    f"A claim that some models beat others has {HELD} if each difference in {MAIN_METRIC} is "
-    f"significant (paired t-tests, Holm-corrected, 5%), has {FAILED} if any is significant the "
-    f"other way, and otherwise is {NOT_SHOWN}. Convergence counts the passes to {CONVERGED:.0%} of "
-    "the higher of the two best held-out scores, which both runs must reach. Influence is the "
-    f"mean norm of g over a category of {MIN_POIS} or more POIs; transport categories are known "
-    "by their English names."
+    f"A claim that some models beat others has {HELD} if each difference in nDCG@10 is "
+    f"significant, has {FAILED} if any is significant the other way, and otherwise is {NOT_SHOWN}. "
+    f"Convergence counts the passes to {CONVERGED:.0%} of the higher of the two best held-out "
+    "scores, which both runs must reach. A POI's influence is the share of its visits that lead on "
+    f"to somewhere new within {MOVE_HOURS} hours; the paper measures the length of g instead. Both "
+    f"are averaged over each category of {MIN_POIS} or more POIs, and transport categories are "
+    "known by their English names."
 )
 _TRANSPORT = re.compile(
     r"(?i)^stations?$|\b(airport|bus|ferry|metro|rail(way)?|subway|train|tram|transit|transport)\b"
@@ -60,7 +62,8 @@ def _claims_about(study: Study, base: str) -> Iterator[Verdict]:
     yield Verdict(
         "Joint learning converges faster than PL-PRE", base, *_converges_faster(study, base)
     )
-    yield Verdict("Transport hubs have the most influence", base, *_transport_leads(study, base))
+    for claim, by in (("the most influence", "influence"), ("the longest g", "influence_norm")):
+        yield Verdict(f"Transport hubs have {claim}", base, *_transport_leads(study, base, by))
 
 
 def _beats(study: Study, claimed: Sequence[tuple[str, str]]) -> tuple[str, str]:
@@ -69,7 +72,7 @@ def _beats(study: Study, claimed: Sequence[tuple[str, str]]) -> tuple[str, str]:
     if not pairs:
         return NOT_TESTED, "the models were not fitted"
     labels = sorted({label for pair in pairs for label in pair})
-    tests = study.evaluation.tests(among=labels).filter("significant")
+    tests = study.tests.filter("significant")
     wins = set(tests.select("model", "against").iter_rows())
     verdict = HELD if pairs <= wins else NOT_SHOWN
     if any((second, first) in wins for first, second in pairs):
@@ -102,21 +105,24 @@ def _converges_faster(study: Study, base: str) -> tuple[str, str]:
     return verdict, f"passes to a held-out nDCG of {goal:.4f}: {passes}"
 
 
-def ranked_categories(study: Study, base: str) -> list[dict]:
-    """Return the categories that have enough POIs to judge, the most influential first."""
-    categories = [row for row in study.facts(base)["categories"] if row["pois"] >= MIN_POIS]
-    return sorted(categories, key=lambda row: -row["influence"])
+def ranked_categories(study: Study, base: str, by: str) -> list[dict]:
+    """Return the categories that have enough POIs to judge, with the largest `by` first."""
+    rows = [row for row in study.facts(base)["categories"] if row["pois"] >= MIN_POIS and by in row]
+    return sorted(rows, key=lambda row: -row[by])
 
 
 def is_transport(category: str) -> bool:
     return _TRANSPORT.search(category) is not None
 
 
-def _transport_leads(study: Study, base: str) -> tuple[str, str]:
-    """Judge whether the most influential category is one of transport."""
-    names = [row["category"] for row in ranked_categories(study, base)]
+def _transport_leads(study: Study, base: str, by: str) -> tuple[str, str]:
+    """Judge whether the category with the largest `by` is one of transport."""
+    ranked = ranked_categories(study, base, by)
+    names = [row["category"] for row in ranked]
     hubs = [f"{name} {rank}" for rank, name in enumerate(names, 1) if is_transport(name)]
     if not hubs:
         return NOT_TESTED, "no category is one of transport" if names else "there are no categories"
+    if by == "influence" and not ranked[0].get("directed"):
+        return NOT_TESTED, "the visits show no moves, which need times"
     verdict = HELD if is_transport(names[0]) else FAILED
     return verdict, f"{names[0]} is first of {len(names)}; ranks of transport: {', '.join(hubs)}"

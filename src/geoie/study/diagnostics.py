@@ -20,7 +20,7 @@ def diagnose(model: Any) -> dict[str, Any]:
         return {}
     categories = []
     if model.world.catalogue.category_names:
-        categories = model.influence(by="category").drop_nulls("category").to_dicts()
+        categories = model.influence(by="category").to_dicts()
     return {
         "curve": list(model.facts.get("curve", [])),
         "categories": categories,

@@ -4,10 +4,12 @@ import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from geoie.data.visits import VALIDATION, Visits
 from geoie.errors import GeoIEError, require_extra
@@ -35,6 +37,11 @@ class Study:
     trials: int
     tunings: dict[str, Tuning]
     skipped: dict[str, str]  # each model left out, and why
+
+    @cached_property
+    def tests(self) -> pl.DataFrame:
+        """The one family of paired tests behind every verdict, which results.json also holds."""
+        return self.evaluation.tests()
 
     def fitted(self, labels: Iterable[str]) -> list[str]:
         """Return those of the labels that the study fitted."""

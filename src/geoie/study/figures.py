@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from geoie.evaluation.metrics import CUTOFFS, MAIN_METRIC
+from geoie.evaluation.cutoffs import CUTOFFS
+from geoie.evaluation.metrics import MAIN_METRIC
 from geoie.study import plan
 from geoie.study.claims import is_transport, ranked_categories
 from geoie.study.experiment import Study
@@ -31,7 +32,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # a POI may be named with dollar signs
     "text.usetex": False,
 }
-_WIDTH = 10
+_WIDTH, _NARROW_WIDTH, _NARROW_PANEL_HEIGHT = 10, 4, 2.8  # in inches
 _LONGEST_NAME = 28
 
 
@@ -41,21 +42,23 @@ class RenderedFigure(NamedTuple):
     image: bytes
 
 
-def render_figures(study: Study, format: str = "svg") -> Iterator[RenderedFigure]:
-    """Render each figure for which the study has the data."""
+def render_figures(
+    study: Study, format: str = "svg", narrow: bool = False
+) -> Iterator[RenderedFigure]:
+    """Render each figure for which the study has the data. `narrow` stacks panels for a phone."""
     for name, (draw, caption) in _FIGURES.items():
         with _style():
-            if (figure := draw(study)) is None:
+            if (figure := draw(study, narrow)) is None:
                 continue
             image = io.BytesIO()
             figure.savefig(image, format=format, metadata={"Date": None})
         yield RenderedFigure(name, caption, image.getvalue())
 
 
-def _influence_by_distance(study: Study) -> Figure | None:
+def _influence_by_distance(study: Study, narrow: bool) -> Figure | None:
     if not (bases := study.fitted(plan.GEOIE_MODELS)):
         return None
-    figure, (panels,) = _grid(1, 1 + len(bases), 4.2)
+    figure, (panels,) = _grid(narrow, 1, 1 + len(bases), 4.2)
     contents = [("Observed", bases[0], "observed")]
     contents += [(f"Learned by {base}", base, "learned") for base in bases]
     for axes, (title, base, key) in zip(panels, contents, strict=True):
@@ -67,26 +70,31 @@ def _influence_by_distance(study: Study) -> Figure | None:
         axes.set_xticks([], minor=True)
     panels[0].set_ylabel("share of its visitors at a POI there")
     names = [_short(profile["name"]) for profile in profiles]
-    figure.legend(panels[0].lines, names, loc="outside lower center", ncols=5, fontsize=8)
+    figure.legend(
+        panels[0].lines, names, loc="outside lower center", ncols=2 if narrow else 5, fontsize=8
+    )
     return figure
 
 
-def _decays(study: Study) -> Figure | None:
+def _decays(study: Study, narrow: bool) -> Figure | None:
     groups = {
         base: {decay.upper(): plan.label(base, decay) for decay in plan.DECAYS}
         for base in _fitted_with(study)
     }
-    return _precision_and_recall(study, groups) if groups else None
+    return _precision_and_recall(study, groups, narrow) if groups else None
 
 
-def _baselines(study: Study) -> Figure | None:
+def _baselines(study: Study, narrow: bool) -> Figure | None:
     labels = study.fitted([*plan.GEOIE_MODELS, *plan.BASELINES, "popular"])
-    return _precision_and_recall(study, {"": {each: each for each in labels}}) if labels else None
+    groups = {"": {each: each for each in labels}}
+    return _precision_and_recall(study, groups, narrow) if labels else None
 
 
-def _precision_and_recall(study: Study, groups: Mapping[str, Mapping[str, str]]) -> Figure:
+def _precision_and_recall(
+    study: Study, groups: Mapping[str, Mapping[str, str]], narrow: bool
+) -> Figure:
     """Draw a row of two bar charts for each group, which maps legend names to model labels."""
-    figure, rows = _grid(len(groups), 2, 3.2 if len(groups) > 1 else 3.8)
+    figure, rows = _grid(narrow, len(groups), 2, 3.2 if len(groups) > 1 else 3.8)
     for panels, (title, labels) in zip(rows, groups.items(), strict=True):
         for axes, metric in zip(panels, ("precision", "recall"), strict=True):
             width = 0.84 / len(labels)
@@ -99,24 +107,29 @@ def _precision_and_recall(study: Study, groups: Mapping[str, Mapping[str, str]])
             axes.set(title=title, xlabel="n", ylabel=f"{metric}@n")
             axes.set_ylim(bottom=0)
             axes.set_xticks(range(len(CUTOFFS)), map(str, CUTOFFS))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8)
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=3 if narrow else 8
+    )
     return figure
 
 
-def _categories(study: Study) -> Figure | None:
-    bases = [each for each in study.fitted(plan.GEOIE_MODELS) if ranked_categories(study, each)]
-    if not bases:
+def _categories(study: Study, narrow: bool) -> Figure | None:
+    rankings = {
+        base: ranked
+        for base in study.fitted(plan.GEOIE_MODELS)
+        if (ranked := ranked_categories(study, base, "influence_norm"))
+    }
+    if not rankings:
         return None
-    figure, (panels,) = _grid(1, len(bases), 6)
-    for axes, base in zip(panels, bases, strict=True):
-        ranked = ranked_categories(study, base)
+    figure, (panels,) = _grid(narrow, 1, len(rankings), 6)
+    for axes, (base, ranked) in zip(panels, rankings.items(), strict=True):
         hubs = [rank for rank, row in enumerate(ranked) if is_transport(row["category"])][:6]
         shown = [rank for rank in range(len(ranked)) if not 10 <= rank < len(ranked) - 4]
         shown = sorted({*shown, *hubs})
-        for offset, key in ((-0.2, "influence"), (0.2, "susceptibility")):
-            norms = np.array([row[key] for row in ranked])
+        for offset, key, vector in ((-0.2, "influence", "g"), (0.2, "susceptibility", "h")):
+            norms = np.array([row[f"{key}_norm"] for row in ranked])
             axes.barh(
-                np.arange(len(shown)) + offset, norms[shown] / (norms.max() or 1), 0.4, label=key
+                np.arange(len(shown)) + offset, norms[shown] / (norms.max() or 1), 0.4, label=vector
             )
         names = [f"{rank + 1}. {_short(ranked[rank]['category'])}" for rank in shown]
         axes.set_yticks(range(len(shown)), names)
@@ -127,10 +140,10 @@ def _categories(study: Study) -> Figure | None:
     return figure
 
 
-def _ablations(study: Study) -> Figure | None:
+def _ablations(study: Study, narrow: bool) -> Figure | None:
     if not (bases := _fitted_with(study, plan.F_ALONE)):
         return None
-    figure, (panels,) = _grid(1, len(bases), 2.6, sharex=True)
+    figure, (panels,) = _grid(narrow, 1, len(bases), 2.6, sharex=True)
     for axes, base in zip(panels, bases, strict=True):
         labels = [base, *study.fitted(plan.label(base, name) for name in plan.ABLATIONS)]
         means, margins = np.array([_score(study, label, MAIN_METRIC) for label in labels]).T
@@ -142,11 +155,11 @@ def _ablations(study: Study) -> Figure | None:
     return figure
 
 
-def _convergence(study: Study) -> Figure | None:
+def _convergence(study: Study, narrow: bool) -> Figure | None:
     bases = [each for each in _fitted_with(study) if study.facts(plan.label(each, "pl"))["curve"]]
     if not bases:
         return None
-    figure, (panels,) = _grid(1, len(bases), 3.2)
+    figure, (panels,) = _grid(narrow, 1, len(bases), 3.2)
     for axes, base in zip(panels, bases, strict=True):
         for decay, dashes in zip(plan.DECAYS, ("-", "-", ":", "--"), strict=True):
             curve = study.facts(plan.label(base, decay))["curve"]
@@ -168,8 +181,14 @@ def _score(study: Study, label: str, metric: str) -> tuple[float, float]:
 
 
 def _grid(
-    rows: int, columns: int, height: float, **options: Any
+    narrow: bool, rows: int, columns: int, height: float, **options: Any
 ) -> tuple[Figure, list[list[Axes]]]:
+    if narrow:
+        panels = rows * columns
+        size = _NARROW_WIDTH, panels * max(_NARROW_PANEL_HEIGHT, 0.75 * height) + 0.5
+        figure = Figure(size, layout="constrained")
+        stacked = figure.subplots(panels, 1, squeeze=False, **options)
+        return figure, stacked.reshape(rows, columns).tolist()
     figure = Figure((_WIDTH, rows * height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options).tolist()
 
@@ -187,7 +206,7 @@ def _style() -> Iterator[None]:
         yield
 
 
-_FIGURES: dict[str, tuple[Callable[[Study], Figure | None], str]] = {
+_FIGURES: dict[str, tuple[Callable[[Study, bool], Figure | None], str]] = {
     "influence-by-distance": (
         _influence_by_distance,
         "The paper's Figure 1. Ten POIs drawn by chance: how often their visitors also visit a POI "
@@ -200,8 +219,9 @@ _FIGURES: dict[str, tuple[Callable[[Study], Figure | None], str]] = {
     ),
     "categories": (
         _categories,
-        "The paper's Figure 6. The norms of g and h for the most and least influential categories, "
-        "and for those of transport, in bold.",
+        "The paper's Figure 6. The lengths of g and h for the categories with the longest and the "
+        "shortest g, and for those of transport, in bold. A length is no measure of how often "
+        "visitors go on.",
     ),
     "ablations": (
         _ablations,
