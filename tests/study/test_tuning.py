@@ -72,8 +72,8 @@ def test_a_file_from_another_search_is_left_alone(tmp_path):
     path = tmp_path / "tuning.json"
     geoie.tune(CITY, Noisy(), trials=1, path=path)
     saved = path.read_bytes()
-    with pytest.raises(geoie.GeoIEError, match="another split"):
-        geoie.tune(CITY, Noisy(), path=path, split="date")
+    with pytest.raises(geoie.GeoIEError, match="ask for the split date"):
+        geoie.tune(CITY, Noisy(), path=path, split="time")
     assert path.read_bytes() == saved
     path.write_text("my notes")
     with pytest.raises(geoie.GeoIEError, match="not a JSON file from `geoie tune`"):

@@ -49,8 +49,12 @@ class Protocol(BaseModel):
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
-        """Build a protocol from the `locals()` of a function that has a keyword for each field."""
-        return cls.parse(**{name: arguments[name] for name in cls.model_fields})
+        """Build a protocol from the `locals()` of a function that has a keyword for each field.
+
+        None stands for a field's default.
+        """
+        given = {name: arguments[name] for name in cls.model_fields}
+        return cls.parse(**{name: value for name, value in given.items() if value is not None})
 
     def resolve(self, visits: Visits, timed: Split = "date") -> Self:
         """Replace the split `auto` with the one that suits these visits, and check that it fits.

@@ -73,12 +73,16 @@ def test_visits_at_one_instant_have_no_order_and_share_the_credit():
     assert not model.flows("a")["observed"].any()
 
 
-def test_many_visits_speak_for_themselves_and_few_are_shrunk(model):
-    table = (
-        model.influence()
-        .drop_nulls()
-        .with_columns(counted=pl.col("onward_visits") / pl.col("visits"))
+def test_many_visits_speak_for_themselves_and_few_are_shrunk(model, walk):
+    time, poi = pl.col("time").dt.epoch(), pl.col("poi")
+    goes_on = (time.diff() <= 3 * 3600e6) & poi.is_first_distinct()
+    rows = walk[0].with_columns(
+        onward=goes_on.shift(-1, fill_value=False).over("user"),
+        weight=0.25 ** ((time.max() - time) / (time.max() - time.quantile(0.05))),
     )
+    weight = pl.col("weight")
+    counted = rows.group_by("poi").agg(counted=weight.filter(pl.col("onward")).sum() / weight.sum())
+    table = model.influence().join(counted, "poi", maintain_order="left")
     busy, quiet = table.filter(pl.col("visits") > 200), table.filter(pl.col("visits") < 8)
     assert min(len(busy), len(quiet)) > 3
     np.testing.assert_allclose(busy["influence"], busy["counted"], atol=0.04)
