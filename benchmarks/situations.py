@@ -1,4 +1,4 @@
-"""The default model for new users, travellers, updates and a split at one date.
+"""The default model for new users, travellers and updates.
 
 python benchmarks/situations.py VISITS... [--only NAME] [--validation]
 
@@ -111,39 +111,16 @@ def updating(visits, validation):
     updated = geoie.create().fit(known.where(~last))
     fresh = known.where(last).compact()
     copy.copy(updated).update(fresh)  # loads the kernels
-    start = time.perf_counter()
+    start = time.process_time()
     updated.update(fresh)
-    middle = time.perf_counter()
+    middle = time.process_time()
     refitted = geoie.create().fit(known)
-    share = (middle - start) / (time.perf_counter() - middle)
+    share = (middle - start) / (time.process_time() - middle)
     ours, full = (mean_ndcg(m.answer(geoie.Query()).top.pois, truth) for m in (updated, refitted))
-    yield row(f"update, in {share:.1%} of a refit's time", ours, "refit", full)
+    yield row(f"update, in {share:.1%} of a refit's processor time", ours, "refit", full)
 
 
-def one_date(visits, validation):
-    """Nothing after the date is known to any model. The peers are tuned on the weeks before it."""
-    if visits.time is None:
-        return
-    if validation:
-        visits = cut(visits, Protocol(split="date"), False)[0]
-    earlier, later = cut(visits, Protocol(split="date"), False)
-    truth = unvisited(later, earlier)
-    truth = truth.where(earlier.histories.lengths[truth.rows] > 0)
-
-    def quality(name, **settings):
-        model = geoie.create(name, **settings).fit(earlier)
-        return mean_ndcg(model.answer(geoie.Query()).top.pois, truth)
-
-    peers = {
-        name: quality(name, **geoie.tune(visits, name, trials=12, split="date").settings)
-        for name in ("rp3beta", "ease", "ials")
-    }
-    best = max(peers, key=peers.get)
-    for name in ("ranker", "geoie"):
-        yield row(f"one date, {name}", quality(name), best, peers[best])
-
-
-SITUATIONS = {each.__name__: each for each in (new_users, travellers, updating, one_date)}
+SITUATIONS = {each.__name__: each for each in (new_users, travellers, updating)}
 
 
 def main():

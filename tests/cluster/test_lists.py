@@ -29,6 +29,15 @@ def test_the_command_gives_the_lists_of_one_machine(cli, address, city, file, tm
     assert len(list(folder.iterdir())) > 1
 
 
+def test_rules_and_moments_give_the_lists_of_one_machine(workers, file, tmp_path):
+    model, ruled = geoie.load(file), tmp_path / "ruled.geoie"
+    model.update(rules={"exclude_category": "Bar", "promote": {"share": 0.2, "pois": "p007"}})
+    model.save(ruled)
+    query = {"skip": model.recommend(), "max_per_category": 2, "at": "2025-01-03T20:00"}
+    ListJob(ruled, geoie.Query(**query), tmp_path / "lists.parquet").write(workers)
+    assert_same_lists(tmp_path / "lists.parquet", ruled, **query)
+
+
 def test_a_killed_worker_loses_and_duplicates_nothing(workers, file, tmp_path):
     killed, folder = tmp_path / "killed", tmp_path / "lists.parquet"
     ListJob(file, EVERYBODY, folder).write(Watched(workers, "_apply", 15, worker_dies(killed)))

@@ -30,7 +30,7 @@ def assert_same_model(model, expected):
 
 
 def share_of_one_machine(workers, visits, name):
-    task = Task.of(visits, Protocol.parse())
+    task = Task.of(visits, Protocol.parse(split="time"))
     alone = geoie.create(name).fit(task.training)
     spread = fit(workers, task.training, geoie.create(name))
     assert spread.arrays.keys() == alone.arrays.keys()

@@ -92,11 +92,21 @@ def test_bad_rules_name_their_cause_and_change_nothing(copy_of, rules_file, text
         ({"columns": "prize"}, "Did you mean 'price'"),
         ({"candidates": ["nowhere"]}, "Unknown POI"),
         ({"skip": pl.DataFrame({"user": ["u001"]})}, "columns user and poi"),
+        ({"skip": [{"user": "u001", "poi": "7.0"}]}, "none of the POIs"),
     ],
 )
 def test_a_bad_option_names_its_cause(fitted, query, cause):
     with pytest.raises(geoie.GeoIEError, match=cause):
         fitted("popular").recommend("u001", **query)
+
+
+def test_a_file_to_skip_may_come_from_a_spreadsheet_or_be_empty(fitted, tmp_path):
+    model, sent = fitted("popular"), tmp_path / "sent.csv"
+    first, second = model.recommend("u001", 2)["poi"]
+    sent.write_text(f"Sent\r\nUser ID; Venue\r\nu001; {first}\r\n;\r\n", encoding="utf-16")
+    assert model.recommend("u001", 1, skip=sent)["poi"].item() == second
+    sent.write_text("")
+    assert model.recommend("u001", 1, skip=sent)["poi"].item() == first
 
 
 def test_columns_come_on_request_and_follow_updates(copy_of, places):

@@ -46,4 +46,4 @@ class Rules(Filters):
             raise GeoIEError(f"The rules {source} must be TOML, saved as UTF-8: {error}.") from None
 
 
-NO_RULES = Rules()
+NO_RULES = Rules.read({})

@@ -19,7 +19,7 @@ from geoie.errors import UnknownIdError
 from geoie.geo.sphere import chord_km, to_points
 from geoie.geo.zones import zone_at
 from geoie.recommending.world import World
-from geoie.storage.imports import as_lists
+from geoie.storage.imports import read_pairs
 
 # For a model that cannot weigh nearness, `near` without a radius searches this far, or as far as it
 # takes to find this many POIs. Neither depends on k, so a longer list begins with the shorter one.
@@ -32,7 +32,7 @@ UNDATED_GAP = 30 * MINUTE
 def parse_query(keywords: dict[str, Any]) -> Query:
     """Build a query whose `skip` may name a file. `Query` opens none, as HTTP builds it too."""
     if isinstance(keywords.get("skip"), str | PathLike | pl.LazyFrame):
-        keywords = keywords | {"skip": as_lists(keywords["skip"])}
+        keywords = keywords | {"skip": read_pairs(keywords["skip"])}
     return Query.parse(**keywords)
 
 
@@ -96,6 +96,11 @@ def _barred(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a CSR table of the POIs that each person has disliked or has been sent."""
     keys, known = [], world.catalogue.rows
+    sent = (poi for pois in (query.skip or {}).values() for poi in pois)
+    if query.skip and query.unknown == "error" and not any(poi in known for poi in sent):
+        raise UnknownIdError(
+            "The model knows none of the POIs in skip. Check how they are spelled."
+        )
     for row, user in enumerate(users if query.skip else ()):
         keys += [row << 32 | known[poi] for poi in (query.skip or {}).get(user, ()) if poi in known]
     pairs = np.array(keys, np.int64)

@@ -1,12 +1,13 @@
 """Reading lists that geoie or another tool wrote: a table with the columns user and poi."""
 
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from geoie.errors import GeoIEError
+from geoie.errors import EmptySourceError, GeoIEError
 
 
 def as_lists(source: Any) -> pl.DataFrame:
@@ -21,6 +22,25 @@ def as_lists(source: Any) -> pl.DataFrame:
         raise GeoIEError(
             "Lists must be a file, or a frame with the columns user and poi."
         ) from None
+
+
+def read_pairs(source: Any) -> pl.DataFrame:
+    """Read only the users and POIs of any source that `geoie.read` takes. It may be empty."""
+    from geoie.data.reading.ids import as_text
+    from geoie.data.reading.options import ReadOptions
+    from geoie.data.reading.roles import assign_roles
+    from geoie.data.reading.sources import find_tables
+
+    roles, options = ["user", "poi"], ReadOptions()
+    pieces = [pl.DataFrame(schema=dict.fromkeys(roles, pl.String))]
+    with suppress(EmptySourceError):
+        found = find_tables(source, options)
+        if not found.visits:
+            raise GeoIEError("The table for skip needs the columns user and poi, as lists have.")
+        for table in found.visits:
+            rows = assign_roles(table, roles, roles, options, "")[0]
+            pieces.append(pl.DataFrame([as_text(rows[role]).str.strip_chars() for role in roles]))
+    return pl.concat(pieces).drop_nulls("poi")
 
 
 def _open(source: str | PathLike[str]) -> pl.DataFrame:
