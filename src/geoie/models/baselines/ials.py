@@ -10,10 +10,11 @@ from scipy.sparse import csr_array
 from geoie.core.settings import Range, SearchSpace, Settings
 from geoie.data.histories import Histories
 from geoie.data.visits import Visits
-from geoie.errors import GeoIEError
+from geoie.errors import GeoIEError, require_extra
 from geoie.models.baselines.common.least_squares import LeastSquares
 from geoie.models.baselines.common.sparse import Csr
 from geoie.recommending.model import Model
+from geoie.runtime.openmp import import_with_openmp
 from geoie.runtime.progress import progress
 from geoie.runtime.threads import thread_count
 from geoie.storage import schema
@@ -49,6 +50,8 @@ class Ials(Model):
     settings: IalsSettings
 
     def learn(self, visits: Visits) -> Arrays:
+        require_extra("ials", "implicit")  # installed by default only where it has a wheel
+        import_with_openmp("implicit", self.name)
         from implicit.cpu.als import AlternatingLeastSquares
         from implicit.recommender_base import ModelFitError
         from scipy.sparse import csr_matrix

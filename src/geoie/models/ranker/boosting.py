@@ -1,5 +1,7 @@
 """Training the trees with LightGBM, and measuring whether they help."""
 
+from types import ModuleType
+
 import numpy as np
 
 from geoie.models.ranker.examples import Examples
@@ -7,15 +9,20 @@ from geoie.models.ranker.feature_names import FEATURES, GEOIE_MARGIN, GEOIE_SCOR
 from geoie.models.ranker.forest import Forest
 from geoie.models.ranker.scorer import final_scores
 from geoie.models.ranker.settings import GEOIE_SHARE, RankerSettings
+from geoie.runtime.openmp import import_with_openmp
 from geoie.runtime.threads import thread_count
 
 DEPTH = 6
 
 
+def require_lightgbm() -> ModuleType:
+    """Import LightGBM. Call this before long work, so that a missing OpenMP is reported at once."""
+    return import_with_openmp("lightgbm", "ranker")
+
+
 def train_forest(examples: Examples, settings: RankerSettings, seed: int) -> Forest:
     """Train trees that correct GeoIE's score, under a softmax loss over each list."""
-    import lightgbm
-
+    lightgbm = require_lightgbm()
     starts = np.cumsum(examples.sizes) - examples.sizes
     positives = np.add.reduceat(examples.labels, starts, dtype=np.float64)
     # A list weighs the root of its positives: between one vote a visit and one vote a person.

@@ -44,8 +44,10 @@ class Ranker(InfluenceModel):
     settings_type = RankerSettings
 
     def learn_on(self, backend: "Backend") -> Arrays:
+        from geoie.models.ranker.boosting import require_lightgbm
         from geoie.models.ranker.training import train_second_stages
 
+        require_lightgbm()
         settings, seed = self.settings, self.seed
         geoie, facts = backend.fit_geoie(self.world, settings, seed)
         forest, moments, more = train_second_stages(
