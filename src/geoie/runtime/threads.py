@@ -23,9 +23,7 @@ _blas_restore = ExitStack()
 
 def thread_count() -> int:
     """Return the number of threads that the current call may use."""
-    if limit := _limit.get():
-        return limit
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _limit.get() or _usable_cores()
 
 
 @contextmanager
@@ -118,9 +116,18 @@ def slices(total: int, size: int) -> list[slice]:
 
 
 @cache
+def _usable_cores() -> int:
+    """Return the cores that the CPU affinity and a container's CPU quota allow, rounded up."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+@cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_THREADS, "geoie")
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_usable_cores.cache_clear)  # a worker may pin itself
