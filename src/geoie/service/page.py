@@ -1,5 +1,6 @@
 """The map page's files and data."""
 
+import mimetypes
 from pathlib import Path
 
 from fastapi import FastAPI, Response
@@ -11,6 +12,15 @@ from geoie.service.options import STREET_TILES, Options
 from geoie.service.reloading import ModelProvider
 
 FILES = Path(__file__).parent / "static"
+# Python takes media types from the system, and Windows' registry often calls scripts plain text.
+# Browsers refuse to run those.
+_MEDIA_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".png": "image/png",
+    ".svg": "image/svg+xml",
+}
 _OSM_CREDIT = {
     "text": "© OpenStreetMap contributors",
     "link": "https://www.openstreetmap.org/copyright",
@@ -18,6 +28,8 @@ _OSM_CREDIT = {
 
 
 def add(app: FastAPI, provider: ModelProvider, options: Options) -> None:
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     policy = (
         f"default-src 'self'; img-src 'self' data: {options.tile_origin}; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
