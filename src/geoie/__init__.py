@@ -48,6 +48,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("geoie")
     if name not in _HOMES:
         raise AttributeError(f"module 'geoie' has no attribute {name!r}")
     return getattr(import_module(f"geoie.{_HOMES[name]}"), name)

@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+import geoie
 from geoie.errors import GeoIEError
 
 # Each is a function of that name in a module of that name.
@@ -39,9 +40,27 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,  # they would print local variables, histories among them
     )
+    app.callback()(_global_options)
     for name in COMMANDS:
         app.command()(getattr(import_module(f"geoie.cli.{name}"), name))
     return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"geoie {geoie.__version__}")
+        raise typer.Exit
+
+
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
