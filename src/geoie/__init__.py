@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from geoie.runtime import forking as forking  # its hooks must be in place before any fork
 
 if TYPE_CHECKING:
+    from geoie.cluster import fit_on_cluster as fit_on_cluster
     from geoie.core.query import Query as Query
     from geoie.core.settings import Range as Range
     from geoie.core.settings import Settings as Settings
@@ -38,6 +39,7 @@ _HOMES = {
     "Visits": "data.visits",
     "create": "models",
     "evaluate": "evaluation",
+    "fit_on_cluster": "cluster",
     "load": "models",
     "read": "data.reading",
     "read_pois": "data.reading",

@@ -4,5 +4,6 @@ Importing this package needs no Ray: `connect` checks for it first.
 """
 
 from geoie.cluster.connecting import connect
+from geoie.cluster.fitting import fit_on_cluster
 
-__all__ = ["connect"]
+__all__ = ["connect", "fit_on_cluster"]

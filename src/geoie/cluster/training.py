@@ -20,7 +20,7 @@ from geoie.recommending.world import World
 
 def require_cluster_support(model: Model) -> InfluenceModel:
     if not (isinstance(model, InfluenceModel) and model.trains_on_cluster):
-        raise GeoIEError(f"--ray trains ranker and geoie. Train {model.name} without it.")
+        raise GeoIEError(f"A cluster trains ranker and geoie. Train {model.name} without it.")
     return model
 
 

@@ -34,7 +34,7 @@ class Workers:
         threads = threads or min(*cores, MAX_THREADS)
         if threads > max(cores):
             raise GeoIEError(
-                f"With --ray, --threads is the cores of one worker, and no node has {threads}. "
+                f"On a cluster, threads is the cores of one worker, and no node has {threads}. "
                 f"Give at most {max(cores)}."
             )
         return cls(sum(each // threads for each in cores), threads)
