@@ -27,7 +27,7 @@ def connect(address: str, threads: int | None = None) -> Iterator["Workers"]:
         threads: The cores of each worker. The default is those of the smallest node.
 
     Yields:
-        The workers, for `Trainer` or as `map_jobs=workers.map`.
+        The workers, for `fit_on_cluster` or as `map_jobs=workers.map`.
     """
     require_extra("ray", "ray", "pyarrow")
     if address != "local":
@@ -36,6 +36,11 @@ def connect(address: str, threads: int | None = None) -> Iterator["Workers"]:
 
     from geoie.cluster.workers import Workers
 
+    if ray.is_initialized():  # the end of this block would close the caller's connection
+        raise GeoIEError(
+            "This process is already connected to Ray. Use the workers of that connection, "
+            "or call ray.shutdown() first."
+        )
     try:
         _join(address)
         yield Workers.available(threads)
@@ -59,11 +64,22 @@ def _join(address: str) -> None:
                 ray.init("local", num_cpus=thread_count(), **NODE_OPTIONS, **quiet)
         else:
             ray.init(address, **quiet)
+    except ray.exceptions.AuthenticationError as error:
+        raise GeoIEError(_token_problem(address, error)) from None
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise GeoIEError(
             f"Cannot join the Ray cluster at {address}: {_first_line(error)}\n"
             "Run this on one of its nodes, with the same versions of Ray and Python."
         ) from None
+
+
+def _token_problem(address: str, error: BaseException) -> str:
+    if address == "local":
+        return f"Ray cannot read or create its authentication token: {_first_line(error)}"
+    return (
+        f"Cannot join the Ray cluster at {address}: the authentication token is missing or wrong.\n"
+        "Copy ~/.ray/auth_token from the head node, and give RAY_AUTH_MODE the value it has there."
+    )
 
 
 def _check_reachable(address: str) -> None:
@@ -75,9 +91,9 @@ def _check_reachable(address: str) -> None:
         host = port = None
     if not (host and port):
         raise GeoIEError(
-            f"--ray takes 'local' or the head node's HOST:PORT, as in head:6379; not {address!r}."
+            f"A cluster's address is 'local' or its head node's HOST:PORT, not {address!r}."
         )
-    advice = "Give the address that `ray start --head` printed, or use --ray local."
+    advice = "Give the address that `ray start --head` printed, or 'local'."
     try:
         with socket.create_connection((host, port), TIMEOUT_SECONDS) as connection:
             if os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"):
