@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -12,6 +13,8 @@ import geoie
 from geoie.cluster import connect
 
 CLONE_NEWNET = 0x40000000
+# Ray has no wheel for some systems. CI must have it.
+collect_ignore_glob = [] if find_spec("ray") or os.environ.get("CI") == "true" else ["test_*.py"]
 
 
 @pytest.fixture(scope="package", autouse=True)

@@ -24,7 +24,11 @@ except geoie.GeoIEError as error:
 @pytest.fixture
 def slim(tmp_path):
     (tmp_path / "libgomp.so.1").touch()
-    return {"env": {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}, "cwd": tmp_path}
+    options = {"env": {**os.environ, "LD_LIBRARY_PATH": str(tmp_path)}, "cwd": tmp_path}
+    load = [sys.executable, "-c", "import ctypes; ctypes.CDLL('libgomp.so.1')"]
+    if not subprocess.run(load, capture_output=True, **options).returncode:
+        pytest.skip("this Python brings its own OpenMP, as conda's does")
+    return options
 
 
 def test_the_command_names_the_package_before_it_reads(cli, slim):
