@@ -20,7 +20,16 @@ MODEL_METHODS = (
     "update",
     "save",
 )
-FUNCTIONS = ("read", "read_pois", "synthetic_city", "create", "load", "evaluate", "tune")
+FUNCTIONS = (
+    "read",
+    "read_pois",
+    "synthetic_city",
+    "create",
+    "load",
+    "evaluate",
+    "tune",
+    "fit_on_cluster",
+)
 PUBLIC = {
     **{f"geoie.{name}": getattr(geoie, name) for name in FUNCTIONS},
     "geoie.service.serve": geoie.service.serve,

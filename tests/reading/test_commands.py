@@ -52,10 +52,10 @@ def test_the_list_gives_credit_and_terms(cli):
 
 def test_a_download_is_cached_and_readable(cli, write, mirror, tmp_path):
     served = write(gzip.compress(SNAP.encode()), "g.gz")
-    done = cli("datasets", "gowalla", "--cache", tmp_path / "cache", "--url", f"{mirror}/g.gz")
+    done = cli("datasets", "brightkite", "--cache", tmp_path / "cache", "--url", f"{mirror}/g.gz")
     assert "Leskovec" in done.stderr
     served.unlink()
-    (path,) = fetch("gowalla", tmp_path / "cache", f"{mirror}/g.gz")
+    (path,) = fetch("brightkite", tmp_path / "cache", f"{mirror}/g.gz")
     assert str(path) == done.stdout.strip()
     assert geoie.read(path).catalogue.ids.to_list() == ["22"]
 
@@ -64,7 +64,7 @@ def test_an_archive_gives_its_data_files(write, mirror, tmp_path):
     for name in ("NYC.txt", "TKY.txt", "x_readme.txt"):
         write(SNAP, f"in/set/{name}")
     shutil.make_archive(tmp_path / "set", "zip", tmp_path / "in")
-    paths = fetch("tsmc2014", tmp_path / "cache", f"{mirror}/set.zip")
+    paths = fetch("yuan", tmp_path / "cache", f"{mirror}/set.zip")
     assert [path.name for path in paths] == ["NYC.txt", "TKY.txt"]
 
 
@@ -75,7 +75,7 @@ def test_a_failed_download_leaves_nothing(write, mirror, tmp_path, name, message
     write("<html>Moved</html>", "page")
     write(gzip.compress(SNAP.encode())[:-9], "cut")
     with pytest.raises(geoie.GeoIEError, match=message):
-        fetch("gowalla", tmp_path / "cache", f"{mirror}/{name}")
+        fetch("brightkite", tmp_path / "cache", f"{mirror}/{name}")
     assert not list((tmp_path / "cache").iterdir())
 
 

@@ -91,6 +91,8 @@ before, everybody = compiled(), model.world.users.to_list()
 for person in ({"users": everybody}, {"users": "7"}, {"visited": ["7", "NA"]}, {"visited": []}):
     for filters in ({}, {"k": 1000}, {"near": (35, -40), "within_km": 1}, {"near": (0, 0)}):
         served.model.answer(Query(**person, **filters)).table()
+        served.model.answer(Query(**person, **filters, max_per_category=1, category="Bar")).table()
+model.similar("7"), model.audience("7")
 model.explain("7", user="NA", visited=["007"]), model.explain("7", visited=[]), model.flows("7")
 print(before, compiled())
 """

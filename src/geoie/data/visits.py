@@ -26,6 +26,8 @@ def datetime_offsets(times: pl.Series) -> np.ndarray | int:
         return WALL_CLOCK
     if zone.removeprefix("Etc/") in ("UTC", "GMT"):
         return UTC_ONLY
+    # Polars 1 panics on the offset of a time such as PostgreSQL's infinity.
+    times = times.set(~times.dt.epoch("s").is_between(-(10**11), 10**12).fill_null(False), None)
     offsets = times.dt.base_utc_offset() + times.dt.dst_offset()
     return valid_offsets(offsets.dt.total_minutes().to_numpy(), UTC_ONLY)
 

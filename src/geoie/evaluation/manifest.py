@@ -4,6 +4,7 @@ import hashlib
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -82,7 +83,8 @@ class SavedResults(BaseModel):
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    installed = filter(find_spec, _PACKAGES)  # implicit is absent where it has no wheel
+    return {"python": platform.python_version()} | {name: version(name) for name in installed}
 
 
 def read_json(path: str | PathLike[str], kind: type[Record], source: str) -> Record:

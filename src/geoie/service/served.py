@@ -46,6 +46,7 @@ class ServedModel:
             {"near": (lat, lon), "exclude": [poi], "category": catalogue.category_names[:1]},
             {"near": antipode, "within_km": 25, "novelty": 0.5},
             {"candidates": [poi, other]},
+            {"k": 1000},
         ]
         if self.model.recommender.uses_time or catalogue.has_opening_hours:
             filters += [{"at": "now", "include_visited": True}, {"at": "now", "near": (lat, lon)}]

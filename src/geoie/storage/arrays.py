@@ -28,7 +28,8 @@ def pack_table(table: pl.DataFrame) -> np.ndarray:
     """Encode a table as the bytes of an Arrow IPC file."""
     # The oldest layout copies each string. String views could carry deleted ids in their buffers.
     buffer = io.BytesIO()
-    table.rechunk().write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
+    # Gathering drops unused null bitmaps. Polars before 2.1 writes them, so equal tables differ.
+    table[np.arange(len(table))].rechunk().write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
     return np.frombuffer(buffer.getvalue(), np.uint8)
 
 
