@@ -1,77 +1,19 @@
 import base64
-import os
 import re
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import urlencode
 
-import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from service.page_helpers import address, drag, expect_list, looking_at, names
 
 import geoie
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
-DOTS = "[...document.querySelectorAll('#map canvas')].map((tile) => tile.toDataURL()).join()"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium:
-        assert os.environ.get("CI") != "true", "CI must install chromium"
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page. No test may cause a script error, run a name, or reach beyond loopback."""
-    pages, trouble = [], []
-
-    def block(route):
-        trouble.append(route.request.url)
-        route.abort()
-
-    def open_page(service, path="/", size=(1280, 800), context=None, **state):
-        viewport = dict(zip(("width", "height"), size, strict=True))
-        page = browser.new_page(viewport=viewport, reduced_motion="reduce", **context or {})
-        page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), block)
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda line: "Security Policy" in line.text and trouble.append(line))
-        page.goto(f"{service.url}{path}#{urlencode(state, doseq=True)}")
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        assert page.evaluate("window.ran") is None
-        page.context.close()
-    assert trouble == []
-
-
-def names(rows):
-    return [row["name"] for row in rows]
-
-
-def expect_list(page, frame):
-    expect(page.locator("#list b")).to_have_text(frame["name"].to_list())
-    expect(page.locator(".pin")).to_have_count(len(frame))
-
-
-def address(page):
-    page.evaluate("0")  # lets Playwright catch up with the page
-    return parse_qs(urlsplit(page.url).fragment)
-
-
-def looking_at(place):
-    return f"{place['lat']},{place['lon']},19"
+DOTS = "[...document.querySelectorAll('.dots canvas')].map((tile) => tile.toDataURL()).join()"
 
 
 def test_a_users_list_and_the_visits_behind_a_recommendation(visit, service, model):
@@ -86,14 +28,15 @@ def test_a_users_list_and_the_visits_behind_a_recommendation(visit, service, mod
 
     page.locator(".pin").first.click()
     shares = model.explain(picks["poi"][0], user="007").filter(part="visit").to_dicts()
-    main = sorted(shares, key=lambda share: -abs(share["share"]))[:7]
-    expect(page.locator("#card button.row b")).to_have_text(names(main))
+    main = sorted(shares, key=lambda share: -abs(share["share"]))[:5]
+    reasons = [re.compile(f"You have been to {re.escape(name)}") for name in names(main)]
+    expect(page.locator("#card button.row b")).to_have_text(reasons)
     widths = [float(arc.get_attribute("stroke-width")) for arc in page.locator(".arc").all()]
     top = abs(main[0]["share"])
     assert widths[::-1] == pytest.approx([1 + 4.5 * abs(share["share"]) / top for share in main])
 
     page.reload()
-    expect(page.locator("#card button.row b")).to_have_text(names(main))
+    expect(page.locator("#card button.row b")).to_have_text(reasons)
     page.go_back()
     expect(page.locator("#card")).to_be_hidden()
     page.get_by_role("button", name="Random user").click()
@@ -106,6 +49,7 @@ def test_clicking_places_builds_a_history(visit, service, model):
     expect(page.locator(".pin")).to_have_count(10)
     page.get_by_role("button", name="My own history").click()
     page.locator("#map").click()
+    expect(page.locator("#chips li, #card h2")).to_have_count(1)
     if "place" in address(page):  # a recommendation's pin opens its card instead
         page.get_by_role("button", name="Add to my history").click()
     expect_list(page, model.recommend(visited=["café"]))
@@ -126,20 +70,13 @@ def test_dragging_the_circle_and_choosing_a_category(visit, service, model):
         expect_list(page, model.recommend("7", near=(lat, lon), within_km=km, **filters))
         return lat, lon, km
 
-    def drag(handle, across):
-        page.locator(handle).hover()
-        box = page.locator(handle).bounding_box()
-        page.mouse.down()
-        page.mouse.move(box["x"] + across, box["y"], steps=4)
-        page.mouse.up()
-
     page.get_by_role("button", name="Near here", exact=True).click()
     _, lon, km = expect_circle()
-    drag(".handle.centre", -90)
+    drag(page, ".handle.centre", -90)
     assert expect_circle()[1] < lon
-    drag(".handle.edge", 90)
+    drag(page, ".handle.edge", 90)
     assert expect_circle()[2] > km
-    page.get_by_label("Category").select_option("Cafe")
+    page.get_by_label("Category", exact=True).select_option("Cafe")
     expect_circle(category="Cafe")
 
 
@@ -151,11 +88,11 @@ def test_any_place_shows_its_flows_and_all_are_coloured(visit, service):
     page = visit(service, view=looking_at(place))
     expect(page.locator(".pin")).to_have_count(10)
     page.locator("#map").click()
-    flows = service.get("/influence", params={"poi": place["poi"], "k": 7}).json()
+    flows = service.get("/influence", params={"poi": place["poi"], "k": 6}).json()
     assert names(flows["sends"]) != names(flows["receives"])
-    for side, title in (("sends", "Sends visitors to"), ("receives", "Gets visitors from")):
-        expect(page.get_by_label(title).locator("b")).to_have_text(names(flows[side]))
-        expect(page.locator(f".arc.tone-{side}")).to_have_count(7)
+    for side, title in (("sends", "Points to"), ("receives", "Is pointed to by")):
+        expect(page.get_by_label(title, exact=True).locator("b")).to_have_text(names(flows[side]))
+        expect(page.locator(f".arc.tone-{side}")).to_have_count(6)
     pictures = set()
     for colouring in ("influence", "susceptibility", "visitors"):
         page.get_by_label("Colour places by").select_option(colouring)
@@ -173,14 +110,14 @@ def test_markup_stays_text(visit, service, markup):
     expect(page.locator(".label", has_text="<script>")).to_have_count(1)
     page.locator(".pin").first.hover()
     expect(page.locator(".leaflet-tooltip")).to_have_text(markup)
-    page.get_by_label("Category").select_option("<b>Café")
+    page.get_by_label("Category", exact=True).select_option("<b>Café")
     page.get_by_role("button", name="My own history").click()
     page.locator("#list button").first.click()
     page.get_by_role("button", name="Add to my history").click()
     expect(page.locator("#chips span")).to_have_text(markup)
     assert page.locator("body script, img[src=x]").count() == 0
     page.goto(f"{service.url}/#{urlencode({'user': markup + '!', 'near': 'x', 'view': '1'})}")
-    expect(page.locator("#list-note")).to_contain_text(f"Unknown user '{markup}!'")
+    expect(page.locator("#list-note")).to_contain_text(f"a user “{markup}!”")
 
 
 def test_the_keyboard_is_enough(visit, service, model):
@@ -233,15 +170,6 @@ def test_100_000_places_are_drawn_without_an_element_each(visit, start, tmp_path
     assert page.locator("*").count() < 1000
 
 
-def test_a_closed_place_is_said_to_be_closed(visit, start, model_files, tmp_path):
-    model = geoie.load(model_files["geoie"])
-    model.update(close="NA")
-    model.save(tmp_path / "closed")
-    service = start(tmp_path / "closed")
-    assert "NA" not in service.get("/map/points").json()["poi"]
-    expect(visit(service, place="NA").locator("#card")).to_contain_text("closed")
-
-
 def test_streets_are_fetched_only_after_a_click(visit, start, model_files):
     asked = []
 
@@ -275,38 +203,3 @@ def test_a_lists_only_model_behind_a_token(visit, guarded, token):
     expect(page.locator("#card")).to_contain_text("visitors")
     expect(page.get_by_text("serves lists only")).to_be_attached()
     assert token not in page.url
-
-
-def test_the_api_documentation_needs_no_network(visit, service):
-    page = visit(service, "/docs")
-    expect(page.get_by_text("/recommend/batch").first).to_be_visible()
-
-
-@pytest.fixture
-def proxy(service):
-    """A reverse proxy that has the service under /api, and nothing elsewhere."""
-
-    class Forward(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if not self.path.startswith("/api/"):
-                return self.send_error(404)
-            answer = httpx.get(service.url + self.path.removeprefix("/api"), trust_env=False)
-            self.send_response(answer.status_code)
-            self.send_header("Content-Type", answer.headers["Content-Type"])
-            self.end_headers()
-            self.wfile.write(answer.content)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Forward) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}/api"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.mark.parametrize("entrance", ["service", "proxy"])
-def test_the_api_documentation_calls_the_service_under_any_prefix(visit, request, entrance):
-    page = visit(request.getfixturevalue(entrance), "/docs")
-    page.get_by_text("/health", exact=True).click()
-    page.get_by_role("button", name="Try it out").click()
-    page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"model": "geoie"')

@@ -4,13 +4,20 @@ import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.middleware import Middleware
 
-from geoie.service import api_docs, errors, list_routes, lookup_routes, page, status_routes
+from geoie.service import (
+    api_docs,
+    errors,
+    list_routes,
+    lookup_routes,
+    map_routes,
+    page,
+    status_routes,
+)
 from geoie.service.admission import Admission, Workload
 from geoie.service.guard import Guard
 from geoie.service.metrics import Metrics
@@ -27,12 +34,11 @@ def create_app(provider: ModelProvider, options: Options) -> FastAPI:
     list_routes.add(app, provider, workload)
     lookup_routes.add(app, provider)
     status_routes.add(app, provider, metrics)
+    map_routes.add(app, provider)  # before the page, whose files take the rest of /map
     page.add(app, provider, options)
-    api_docs.add(app)
+    api_docs.add(app, provider, options)
     # Routes are tried in order, and the documentation's are the least used.
     app.router.routes.sort(key=lambda route: not getattr(route, "include_in_schema", False))
-    if options.token:
-        _document_token(app.openapi())
     return app
 
 
@@ -74,9 +80,3 @@ async def _with_less_garbage_collection(app: FastAPI) -> AsyncIterator[None]:
         yield
     finally:
         gc.set_threshold(*previous)
-
-
-def _document_token(document: dict[str, Any]) -> None:
-    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"token": []}]
-    document["paths"]["/health"]["get"]["security"] = []

@@ -1,10 +1,10 @@
 """The routes for POIs and users. Ids may hold slashes, so none is part of a path."""
 
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from fastapi import FastAPI, Query, Response
+from pydantic import Field
 
-from geoie.models.geoie import InfluenceModel
 from geoie.service import schemas
 from geoie.service.reloading import ModelProvider
 from geoie.service.responses import Json
@@ -13,6 +13,14 @@ from geoie.service.schemas import MAX_K, MAX_TEXT, Person, RecommendRequest, Use
 PoiId = Annotated[str, Query(max_length=MAX_TEXT, examples=["p7"])]
 Count = Annotated[int, Query(ge=1, le=MAX_K)]
 Words = Annotated[str, Query(max_length=MAX_TEXT, examples=["central park"])]
+
+
+class HistoryRequest(Person):
+    """A user, a new person's visits, or a user and their fresh visits."""
+
+    unknown: Literal["error", "ignore"] = Field(
+        "error", description=RecommendRequest.model_fields["unknown"].description
+    )
 
 
 def add(app: FastAPI, provider: ModelProvider) -> None:
@@ -28,12 +36,10 @@ def add(app: FastAPI, provider: ModelProvider) -> None:
 
     @app.get("/influence", response_model=schemas.Influence, tags=["places"])
     def influence(poi: PoiId, k: Count = 10) -> Response:
-        """Where a POI sends visitors, and where it gets them from."""
-        served = provider.current
-        flows: dict[str, list[dict[str, Any]]] = {"sends": [], "receives": []}
-        for flow in InfluenceModel.require(served.model).flows(poi, k=k).to_dicts():
-            flows[flow.pop("direction")].append(flow)
-        return Json(served.search.details(poi) | flows)
+        """The model's estimate of where a POI sends visitors, and where it gets them from."""
+        search = provider.current.search
+        flows = search.flows(poi, k)
+        return Json(search.details(poi) | flows)
 
     @app.post("/users", response_model=schemas.Users, tags=["people"])
     def search_users(search: UserSearch) -> Response:
@@ -41,7 +47,7 @@ def add(app: FastAPI, provider: ModelProvider) -> None:
         return Json({"items": provider.current.search.users(search.prefix, search.k, search.skip)})
 
     @app.post("/history", response_model=schemas.History, tags=["people"])
-    def history(person: Person) -> Response:
+    def history(person: HistoryRequest) -> Response:
         """The POIs that a person has visited, the most frequented first."""
-        query = RecommendRequest.parse(user=person.user, visited=person.visited).query()
+        query = RecommendRequest.parse(**dict(person)).query()
         return Json({"items": provider.current.search.history(query)})

@@ -11,6 +11,7 @@ from geoie.core.query import Query
 from geoie.models.geoie import InfluenceModel
 from geoie.recommending.model import Model
 from geoie.recommending.requests import build_request
+from geoie.service.basemap import basemap_json
 
 MAX_ON_MAP = 250_000
 _EFFECTS = ("influence", "susceptibility")
@@ -39,23 +40,33 @@ class PoiSearch:
         del details["withheld"]
         return details
 
+    def flows(self, poi: str, k: int) -> dict[str, list[dict[str, Any]]]:
+        flows: dict[str, list[dict[str, Any]]] = {"sends": [], "receives": []}
+        for flow in InfluenceModel.require(self._model).flows(poi, k=k).to_dicts():
+            flows[flow.pop("direction")].append(flow)
+        return flows
+
     @cached_property
     def _search_texts(self) -> pl.Series:
         names = pl.col("^(poi|name|category)$")
-        text = pl.concat_str(names, separator=" ", ignore_nulls=True)
+        # The map and the explanations call a POI without a name "Place 402".
+        nameless = pl.col("name").is_null() if "name" in self._pois else pl.lit(True)
+        generic = pl.when(nameless).then(pl.lit("place"))
+        text = pl.concat_str(names, generic, separator=" ", ignore_nulls=True)
         return self._pois.select(_folded(text)).to_series()
 
     def pois(self, text: str, k: int) -> list[dict[str, Any]]:
-        """Find POIs whose id, name or category hold every word: an exact id, then by visitors.
+        """Find POIs whose id, name or category hold every word. Withheld POIs are never found.
 
-        Withheld POIs are never found.
+        An exact id comes first, also as in "Place 402". Then come open POIs, by visitors.
         """
         found = ~self._pois["withheld"]
         for word in set(pl.select(_folded(pl.lit(text))).item().split()):
             found &= self._search_texts.str.contains(word, literal=True)
             if not found.any():
                 break
-        order = [pl.col("poi") == text, "visitors"]
+        text, poi = text.strip(), pl.col("poi")
+        order = [poi == text, poi == text.rpartition(" ")[2], ~pl.col("closed"), "visitors"]
         best = self._pois.filter(found).sort(order, descending=True, maintain_order=True)
         return best.head(k).drop("withheld").to_dicts()
 
@@ -72,18 +83,26 @@ class PoiSearch:
         visits = self._world.catalogue.table[history.pois].with_columns(count=history.counts)
         return visits.sort("count", descending=True, maintain_order=True).to_dicts()
 
+    @property
+    def _listed(self) -> pl.DataFrame:
+        return self._pois.filter(closed=False, withheld=False).drop("closed", "withheld")
+
+    @cached_property
+    def basemap(self) -> bytes:
+        """For the map: coastlines and cities, as gzipped JSON."""
+        return basemap_json(*self._listed["lat", "lon"].to_numpy().T)
+
     @cached_property
     def points(self) -> bytes:
         """For the map: the open POIs, most visited first, as gzipped JSON with a list a column."""
-        pois = self._pois.filter(closed=False, withheld=False).drop("closed", "withheld")
-        shown = pois.sort("visitors", descending=True, maintain_order=True).head(MAX_ON_MAP)
+        shown = self._listed.sort("visitors", descending=True, maintain_order=True).head(MAX_ON_MAP)
         shown = shown.with_columns(
             pl.col("lat", "lon").round(6),
-            pl.col(f"^({'|'.join(_EFFECTS)})$").cast(pl.Float64).round_sig_figs(4),
+            pl.col(f"^({'|'.join(_EFFECTS)})$").cast(pl.Float64).round_sig_figs(5),
         )
         return gzip.compress(shown.select(pl.all().implode()).write_ndjson().encode(), 1)
 
 
 def _folded(text: pl.Expr) -> pl.Expr:
-    """Remove case and accents, so that "cafe" finds "Café"."""
-    return text.str.normalize("NFKD").str.replace_all(r"\p{Mn}", "").str.to_lowercase()
+    """Remove case, accents and apostrophes, so that "joes cafe" finds "Joe's Café"."""
+    return text.str.normalize("NFKD").str.replace_all(r"[\p{Mn}'‘’ʼ`]", "").str.to_lowercase()

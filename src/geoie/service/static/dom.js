@@ -18,13 +18,18 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const nameOf = (place) => place.name || `Place ${place.poi}`;
+/** A place without a name is called as the service's explanations call it, such as "Bar 402". */
+export const nameOf = (place) => place.name || `${place.category || "Place"} ${place.poi}`;
+/** The category, unless `nameOf` has said it already. */
+export const kindOf = (place) => place.name && place.category;
+export const capitalised = (text) => text.replace(/^./u, (letter) => letter.toUpperCase());
 export const facts = (...parts) => parts.filter(Boolean).join(" · ");
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const note = (...children) => html("p", { class: "note" }, ...children);
 
 export function distance(km) {
   if (km == null) return "";
-  return km < 0.995 ? `${Math.round(km * 100) * 10} m` : `${Number(km.toFixed(km < 10 ? 1 : 0))} km`;
+  return km < 0.995 ? `${Math.round(km * 100) * 10} m` : `${Number(km.toFixed(km < 10 ? 1 : 0)).toLocaleString("en")} km`;
 }
 
 export const bar = (fraction) =>
@@ -38,7 +43,15 @@ export function row({ title, detail, before, below, after, tone, onclick }) {
   return html("li", {}, html(onclick ? "button" : "div", attributes, before, words, after));
 }
 
-export function complain(message) {
-  byId("trouble").textContent = message;
-  byId("trouble").hidden = !message;
+/** A small button that removes something. Focus moves to `focusId`, as the chip itself will go. */
+export function chip(text, label, focusId, remove) {
+  const onclick = () => {
+    byId(focusId).focus();
+    remove();
+  };
+  return html("li", {}, html("button", { "aria-label": label, title: label, onclick }, html("span", {}, text), "×"));
 }
+
+/** A row of tabs from pairs of a value and a title. */
+export const tabs = (choices, current, choose) => html("div", { class: "tabs" }, choices.map(([value, title]) =>
+  html("button", { "aria-pressed": value === current, onclick: () => choose(value) }, title)));

@@ -1,27 +1,17 @@
 // All places as dots, painted pixel by pixel into map tiles. Panning and zooming only move tiles,
 // so they cost the same with 100,000 places as with 100.
 
-import { byId, html } from "./dom.js";
+import { html } from "./dom.js";
+import { MEASURES } from "./measures.js";
 
 const TILE = 256;
 const SHADES = 64;
-const SCHEMES = {
-  visitors: { ends: ["Few visitors", "Many"], stops: [[66, 84, 116], [118, 138, 174], [214, 224, 242]] },
-  influence: {
-    ends: ["Sends few on", "Sends many"],
-    stops: [[44, 50, 104], [92, 58, 140], [190, 72, 150], [255, 126, 160], [255, 228, 214]],
-  },
-  susceptibility: {
-    ends: ["Draws few in", "Draws many"],
-    stops: [[40, 52, 104], [34, 92, 130], [30, 152, 146], [82, 224, 170], [232, 255, 196]],
-  },
-};
-const SET_ASIDE = [30, 40, 56];
+const FILTERED_OUT = [30, 40, 56];
 
 function blend(stops, share) {
-  const place = share * (stops.length - 1);
-  const low = Math.min(Math.floor(place), stops.length - 2);
-  return stops[low].map((value, channel) => value + (stops[low + 1][channel] - value) * (place - low));
+  const index = share * (stops.length - 1);
+  const low = Math.min(Math.floor(index), stops.length - 2);
+  return stops[low].map((value, channel) => value + (stops[low + 1][channel] - value) * (index - low));
 }
 
 /** How much of each pixel a disc covers. */
@@ -54,29 +44,27 @@ function stamp(image, x, y, pixels, colour) {
 }
 
 export const Dots = L.GridLayer.extend({
-  initialize(places, cityZoom) {
+  /** `cityZoom` is the zoom at which most places are in view. */
+  initialize(cityZoom) {
     L.setOptions(this, { className: "dots", zIndex: 2, noWrap: true, updateWhenIdle: false, updateWhenZooming: false });
-    this.places = places;
-    // Dots grow once the view is close enough for this many places to stand apart.
-    this.roomyZoom = cityZoom + Math.log2(Math.max(places.size, 1) / 2500) / 2;
-    this.order = [];
+    this.cityZoom = cityZoom;
   },
 
-  /** Colour by a column. Influence goes by rank, as a few places have far more than the rest. */
-  paint(name) {
-    const { places } = this;
+  /** Colour by a column. Estimates go by rank, as a few places have far more than the rest. */
+  paint(places, name) {
+    this.places = places;
+    // Dots grow once the view is close enough for this many places to stand apart.
+    this.growthZoom = this.cityZoom + Math.log2(Math.max(places.size, 1) / 2500) / 2;
     const values = places.columns[name];
     const most = Math.log(Math.max(places.columns.visitors[0] ?? 0, 2));
     const share = name === "visitors"
       ? (value) => Math.log(Math.max(value, 1)) / most
-      : (value) => places.standing(name, value) ** 2;
-    const { stops, ends } = SCHEMES[name];
+      : (value, row) => (places.columns.visitors[row] ? places.percentile(name, value) ** 2 : 0);
+    const stops = MEASURES[name].colours;
     this.shades = Uint8Array.from(values, (value, row) =>
-      places.admits(row) ? 1 + Math.round((SHADES - 1) * share(value)) : 0);
-    this.colours = [SET_ASIDE, ...Array.from({ length: SHADES }, (_, at) => blend(stops, at / (SHADES - 1)))];
+      places.allows(row) ? 1 + Math.round((SHADES - 1) * share(value, row)) : 0);
+    this.colours = [FILTERED_OUT, ...Array.from({ length: SHADES }, (_, at) => blend(stops, at / (SHADES - 1)))];
     this.order = Uint32Array.from(values.keys()).sort((one, other) => this.shades[one] - this.shades[other]);
-    byId("ramp").style.background = `linear-gradient(90deg, ${stops.map((stop) => `rgb(${stop})`)})`;
-    [byId("ramp-low").textContent, byId("ramp-high").textContent] = ends;
     this.redraw();
   },
 
@@ -84,7 +72,7 @@ export const Dots = L.GridLayer.extend({
     const density = Math.min(Math.ceil(devicePixelRatio), 2);
     const size = TILE * density;
     const image = new ImageData(size, size);
-    const radius = density * Math.min(Math.max(1.7 + 0.5 * (tile.z - this.roomyZoom), 0.9), 3.2);
+    const radius = density * Math.min(Math.max(1.7 + 0.5 * (tile.z - this.growthZoom), 0.9), 3.2);
     const discs = this.colours.map((_, shade) => disc(radius * (0.85 + (0.55 * shade) / SHADES)));
     const [scale, margin] = [size * 2 ** tile.z, 2 * radius + 1];
     const { order, shades, colours, places: { x, y } } = this;

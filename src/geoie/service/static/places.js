@@ -1,6 +1,7 @@
 // Every place, as columns, with the most visited first.
 
 const WORLD = 256;
+const LANDMARK_DEGREES = 0.003;
 
 export class Places {
   constructor(columns) {
@@ -14,23 +15,23 @@ export class Places {
       this.y[row] = point.y / WORLD;
     }
     this.sorted = {};
-    this.category = null;
+    this.allowsCategory = () => true;
   }
 
   at(row) {
     return Object.fromEntries(Object.entries(this.columns).map(([name, column]) => [name, column[row]]));
   }
 
-  admits(row) {
-    return this.category === null || this.columns.category?.[row] === this.category;
+  allows(row) {
+    return this.allowsCategory(this.columns.category?.[row]);
   }
 
   ascending(name) {
     return (this.sorted[name] ??= Float64Array.from(this.columns[name]).sort());
   }
 
-  /** The share of places with a lower value. */
-  standing(name, value) {
+  /** The share of places with a lower value, from 0 to 1. */
+  percentile(name, value) {
     const values = this.ascending(name);
     let [low, high] = [0, values.length];
     while (low < high) {
@@ -41,14 +42,14 @@ export class Places {
     return low / Math.max(values.length, 1);
   }
 
-  /** The place within some pixels of a point, the admitted ones before any other. */
+  /** The nearest allowed place within some pixels of a point. */
   nearest(map, latlng, pixels) {
     const scale = WORLD * 2 ** map.getZoom();
     const point = map.project(latlng);
     let [best, least] = [-1, pixels ** 2];
     for (let row = 0; row < this.size; row++) {
       const gap = (this.x[row] * scale - point.x) ** 2 + (this.y[row] * scale - point.y) ** 2;
-      if (gap < least && this.admits(row)) [best, least] = [row, gap];
+      if (gap < least && this.allows(row)) [best, least] = [row, gap];
     }
     return best < 0 ? null : this.at(best);
   }
@@ -60,14 +61,30 @@ export class Places {
     const found = [];
     for (let row = 0; row < this.size && found.length < count; row++) {
       const inside = lat[row] > south && lat[row] < north && lon[row] > west && lon[row] < east;
-      if (inside && this.admits(row)) found.push(this.at(row));
+      if (inside && this.allows(row)) found.push(this.at(row));
     }
     return found;
   }
 
-  /** Bounds around the bulk of the places, so that a few stray ones do not shrink the city. */
-  bulk() {
-    const at = (share) => ["lat", "lon"].map((name) => this.ascending(name)[Math.floor(share * this.size)] ?? 0);
-    return L.latLngBounds(at(0.08), at(0.92));
+  /** The allowed places with the highest values that pass a test. Unvisited ones have no estimates. */
+  leaders(name, count, passes) {
+    const { visitors, lat, lon, [name]: values } = this.columns;
+    const rows = [...values.keys()].filter((row) => visitors[row] && this.allows(row) && passes(lat[row], lon[row]));
+    return rows.sort((one, other) => values[other] - values[one]).slice(0, count).map((row) => this.at(row));
+  }
+
+  /** The most visited place within a few streets that has a name other than this place's. */
+  landmarkNear(place) {
+    const { name, lat, lon } = this.columns;
+    const lonScale = Math.cos((place.lat * Math.PI) / 180);
+    const row = name?.findIndex((other, at) => Math.abs(lat[at] - place.lat) < LANDMARK_DEGREES
+      && Math.abs(lon[at] - place.lon) * lonScale < LANDMARK_DEGREES && other && other !== place.name);
+    return row >= 0 ? this.at(row) : null;
+  }
+
+  /** Bounds around the places, without this share of them on each side. */
+  bounds(trimmed = 0) {
+    const at = (share) => ["lat", "lon"].map((name) => this.ascending(name)[Math.round(share * (this.size - 1))] ?? 0);
+    return L.latLngBounds(at(trimmed), at(1 - trimmed));
   }
 }
