@@ -90,7 +90,7 @@ def test_any_place_shows_its_flows_and_all_are_coloured(visit, service):
     page.locator("#map").click()
     flows = service.get("/influence", params={"poi": place["poi"], "k": 6}).json()
     assert names(flows["sends"]) != names(flows["receives"])
-    for side, title in (("sends", "Points to"), ("receives", "Is pointed to by")):
+    for side, title in (("sends", "Goes on to"), ("receives", "Comes from")):
         expect(page.get_by_label(title, exact=True).locator("b")).to_have_text(names(flows[side]))
         expect(page.locator(f".arc.tone-{side}")).to_have_count(6)
     pictures = set()

@@ -1,6 +1,5 @@
 """The page shows only what is so: the current model, the chosen person and the listed score."""
 
-import re
 import shutil
 
 import pytest
@@ -94,11 +93,24 @@ def test_a_cards_total_is_the_listed_score(visit, request, name, state):
         expect(page.locator("#card")).to_contain_text(f"score, {score}")
 
 
-def test_flows_are_called_estimates(visit, service, two_cities):
-    timed = visit(service, place="NA").locator("#card")
-    expect(timed).to_contain_text("estimates, not counted trips")
-    expect(timed).not_to_contain_text(re.compile("no times|[Ss]ends visitors"))
-    expect(visit(two_cities, place="130").locator("#card")).to_contain_text("have no times")
+def test_estimated_flows_are_told_from_counted_ones(visit, service):
+    answer = service.get("/influence", params={"poi": "NA", "k": 6}).json()
+    flows = answer["sends"] + answer["receives"]
+    estimated = [flow for flow in flows if not flow["observed"]]
+    assert 0 < len(estimated) < len(flows)
+    page = visit(service, place="NA")
+    words = [f"{flow['people']} people" if flow["observed"] else "estimate" for flow in flows]
+    expect(page.locator("#card .row small")).to_contain_text(words)
+    expect(page.locator(".arc[stroke-dasharray]")).to_have_count(len(estimated))
+
+
+def test_visits_without_times_show_no_direction(visit, two_cities):
+    page = visit(two_cities, place="130")
+    expect(page.locator("#card h3")).to_have_text(["Shares visitors with"])
+    expect(page.locator("#card")).to_contain_text("have no times")
+    expect(page.locator(".arc")).to_have_count(6)
+    expect(page.locator(".arrow")).to_have_count(0)
+    expect(page.locator(".gauge")).to_contain_text(["visitors who also visit"])
 
 
 def test_a_place_without_visitors_has_no_flows(visit, two_cities):

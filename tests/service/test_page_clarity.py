@@ -36,7 +36,7 @@ def test_a_card_has_a_sentence_and_then_every_reason_on_one_scale(visit, ranker_
 
 def test_influence_is_defined_where_it_is_shown(visit, service):
     gauge = visit(service, place="NA").locator(".gauge").first
-    expect(gauge).to_contain_text("Influence is the model’s estimate of")
+    expect(gauge).to_contain_text("Influence is the estimated share of visits")
     expect(gauge).to_contain_text(re.compile(r"higher than \d+% of places"))
 
 
@@ -50,7 +50,7 @@ def test_colouring_ranks_places_and_categories(visit, service, model, measure):
     page = visit(service, user="7")
     expect_list(page, model.recommend("7"))
     page.get_by_label("Colour places by").select_option(measure)
-    places = model.influence().sort(measure, descending=True)
+    places = model.influence().sort(measure, descending=True, nulls_last=True)
     expect_list(page, places.head(10))
     button(page, "Categories").click()
     categories = model.influence("category").sort(measure, descending=True)["category"]

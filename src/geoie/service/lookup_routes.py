@@ -36,7 +36,7 @@ def add(app: FastAPI, provider: ModelProvider) -> None:
 
     @app.get("/influence", response_model=schemas.Influence, tags=["places"])
     def influence(poi: PoiId, k: Count = 10) -> Response:
-        """The model's estimate of where a POI sends visitors, and where it gets them from."""
+        """Where a POI sends visitors and gets them from. Flows not `observed` are estimates."""
         search = provider.current.search
         flows = search.flows(poi, k)
         return Json(search.details(poi) | flows)

@@ -38,10 +38,16 @@ def add(app: FastAPI, provider: ModelProvider) -> None:
         row = world.catalogue.row(request.poi)
         place["learned"] = bool(world.public.visitors[row])
         place["home"] = bool(world.homes[row])
-        place["has_times"] = len(world.events.times) > 0
         if place["learned"] and isinstance(served.model, InfluenceModel):
             place |= served.search.flows(request.poi, request.k)
         return Json(place)
+
+    @app.get("/map/directed", include_in_schema=False)
+    def map_directed() -> Response:
+        """Whether the visits have an order, on which the meaning of influence depends."""
+        model = provider.current.model
+        directed = isinstance(model, InfluenceModel) and model.influence()["directed"].any()
+        return Json({"directed": directed})
 
     @app.get("/map/categories", include_in_schema=False)
     def map_categories() -> Response:

@@ -59,10 +59,10 @@ export const Dots = L.GridLayer.extend({
     const most = Math.log(Math.max(places.columns.visitors[0] ?? 0, 2));
     const share = name === "visitors"
       ? (value) => Math.log(Math.max(value, 1)) / most
-      : (value, row) => (places.columns.visitors[row] ? places.percentile(name, value) ** 2 : 0);
+      : (value) => (value === null ? 0 : places.percentile(name, value) ** 2);
     const stops = MEASURES[name].colours;
     this.shades = Uint8Array.from(values, (value, row) =>
-      places.allows(row) ? 1 + Math.round((SHADES - 1) * share(value, row)) : 0);
+      places.allows(row) ? 1 + Math.round((SHADES - 1) * share(value)) : 0);
     this.colours = [FILTERED_OUT, ...Array.from({ length: SHADES }, (_, at) => blend(stops, at / (SHADES - 1)))];
     this.order = Uint32Array.from(values.keys()).sort((one, other) => this.shades[one] - this.shades[other]);
     this.redraw();

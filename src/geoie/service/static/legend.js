@@ -2,12 +2,13 @@
 
 import { byId, html } from "./dom.js";
 import { Dots } from "./dots.js";
-import { MEASURES } from "./measures.js";
+import { estimates, MEASURES } from "./measures.js";
 import { model } from "./model.js";
 import { categoryFilter } from "./query.js";
 import { state, update, watch } from "./state.js";
 
-export const colouring = () => (state.colour in model.places.columns ? state.colour : "visitors");
+const offered = (name) => name === "visitors" || (model.about.explains && estimates(model.directed).includes(name));
+export const colouring = () => (offered(state.colour) ? state.colour : "visitors");
 
 export function setUpLegend(map) {
   const [dots, select] = [new Dots(map.getZoom()), byId("colour")];
@@ -16,7 +17,7 @@ export function setUpLegend(map) {
     update({ colour: select.value, ranking: select.value === "visitors" ? null : state.ranking ?? "places" }));
   watch(["model", "colour", "category", "hide"], () => {
     const { colours, ends } = MEASURES[colouring()];
-    for (const option of select.options) option.disabled = !(option.value in model.places.columns);
+    for (const option of select.options) option.disabled = !offered(option.value);
     select.value = colouring();
     byId("ramp").style.background = `linear-gradient(90deg, ${colours.map((colour) => `rgb(${colour})`)})`;
     [byId("ramp-low").textContent, byId("ramp-high").textContent] = ends;

@@ -79,29 +79,30 @@ export class Marks {
 
   /**
    * Ring the chosen place. A link has another `place` and a `tone`. With a `weight`, up to 1, it is
-   * drawn as an arc, which points to the chosen place unless it is `outward`.
+   * drawn as an arc, which points to the chosen place unless it is `outward`. See `arc` for its style.
    */
   showLinks(chosen, links) {
     Object.assign(this, { chosen, links, linked: links.map((link) => link.place) });
     byId("map").classList.toggle("linked", links.length > 0);
     const layer = this.layers.links.clearLayers();
     if (chosen) marker(position(chosen), "halo", 34, "", { zIndexOffset: CHOSEN_Z_INDEX - 1 }).addTo(layer);
-    for (const { place, tone, weight, outward } of links.filter((link) => "weight" in link).reverse()) {
-      const [from, to] = (outward ? [chosen, place] : [place, chosen]).map(position);
-      this.arc(from, to, tone, 1 + 4.5 * weight);
+    for (const link of links.filter((each) => "weight" in each).reverse()) {
+      const [from, to] = (link.outward ? [chosen, link.place] : [link.place, chosen]).map(position);
+      this.arc(from, to, link);
     }
     for (const { place, tone } of links) this.dot(place, `tone-${tone}`, 5).addTo(layer);
     this.restack();
   }
 
   /** It always bows to the same side of its direction, so there and back do not overlap. */
-  arc(from, to, tone, width) {
+  arc(from, to, { tone, weight, dashed = false, arrow = true }) {
+    const width = 1 + 4.5 * weight;
     const [start, end] = [from, to].map((latlng) => this.map.project(latlng, 0));
     const span = end.subtract(start);
     const bowed = (by) => this.map.unproject(start.add(span.divideBy(2)).add([by * span.y, -by * span.x]), 0);
-    const options = { className: `arc tone-${tone}`, weight: width, interactive: false };
+    const options = { className: `arc tone-${tone}`, weight: width, dashArray: dashed ? "2 9" : null, interactive: false };
     new Curve([from, bowed(BOW), to], options).addTo(this.layers.links);
-    if (start.distanceTo(end) * 2 ** this.map.getZoom() < SHORTEST_WITH_ARROW) return;
+    if (!arrow || start.distanceTo(end) * 2 ** this.map.getZoom() < SHORTEST_WITH_ARROW) return;
     const head = html("i", { style: { rotate: `${Math.atan2(span.y, span.x)}rad` } });
     marker(bowed(BOW / 2), `arrow tone-${tone}`, 7 + 1.6 * width, head, { pane: "labels" }).addTo(this.layers.links);
   }

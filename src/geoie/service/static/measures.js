@@ -8,7 +8,8 @@ export const MEASURES = {
   },
   influence: {
     title: "Influence",
-    meaning: "how strongly a visit here points to other places",
+    meaning: "share of visits after which people go on to somewhere new to them within three hours",
+    undirectedMeaning: "share of visitors who also visit another place within 500 m, before or after",
     leaders: "Highest influence",
     ends: ["Low influence", "High"],
     tone: "sends",
@@ -16,7 +17,7 @@ export const MEASURES = {
   },
   susceptibility: {
     title: "Susceptibility",
-    meaning: "how strongly visits elsewhere point to this place",
+    meaning: "share of first-time visitors who come from another place within three hours",
     leaders: "Highest susceptibility",
     ends: ["Low susceptibility", "High"],
     tone: "receives",
@@ -24,9 +25,22 @@ export const MEASURES = {
   },
 };
 
-/** The measures that a model estimates. Visitors are counted. */
-export const ESTIMATES = ["influence", "susceptibility"];
+/** The measures that a model estimates. Without times, susceptibility would only repeat influence. */
+export const estimates = (directed) => (directed ? ["influence", "susceptibility"] : ["influence"]);
 
-export const definition = (name) => `${MEASURES[name].title} is the model’s estimate of ${MEASURES[name].meaning}.`;
+export function definition(name, directed) {
+  const { title, meaning, undirectedMeaning } = MEASURES[name];
+  return `${title} is the estimated ${directed ? meaning : undirectedMeaning}.`;
+}
+
 export const CATEGORY_FIGURE = "A category has the mean of all its visited places.";
-export const figure = (value) => (value >= 1000 ? Math.round(value).toLocaleString("en") : value.toPrecision(3));
+export const figure = (value) => `${Math.round(100 * value)}%`;
+
+/** The two sides of a place's flows, or the one side that there is without times. */
+export const flowSides = (directed) =>
+  (directed ? [["sends", "Goes on to"], ["receives", "Comes from"]] : [["sends", "Shares visitors with"]]);
+
+export const flowsNote = (directed) => (directed
+  ? "Where a visitor goes next and comes from, within three hours. "
+  : "The visits have no times, or none close together, so nothing says which place people went to first. ")
+  + "A line without a count of people is the model’s estimate, and its arc is dashed.";

@@ -10,13 +10,13 @@ const TIMEOUT_MS = 20000;
 // A service's workers switch models one by one, so the first load after a swap may mix two versions.
 const POLLS_UNTIL_SETTLED = 8;
 
-/** `about` is the answer of GET /model. `loads` counts how often the model has been loaded. */
-export const model = { about: null, places: null, cities: [], loads: 0 };
+/** `about` is the answer of GET /model. `directed` is false for visits without times. `loads` counts the loads. */
+export const model = { about: null, places: null, directed: false, cities: [], loads: 0 };
 
 export async function loadModel() {
   const about = await get("model");
-  const places = new Places(await get("map/points"));
-  Object.assign(model, { about, places, loads: model.loads + 1 });
+  const [columns, { directed }] = await Promise.all([get("map/points"), get("map/directed")]);
+  Object.assign(model, { about, directed, places: new Places(columns), loads: model.loads + 1 });
 }
 
 /** Load the model again after a swap, and repeat the requests that were lost while the service was down. */

@@ -27,7 +27,7 @@ export class Places {
   }
 
   ascending(name) {
-    return (this.sorted[name] ??= Float64Array.from(this.columns[name]).sort());
+    return (this.sorted[name] ??= Float64Array.from(this.columns[name].filter((value) => value !== null)).sort());
   }
 
   /** The share of places with a lower value, from 0 to 1. */
@@ -66,10 +66,10 @@ export class Places {
     return found;
   }
 
-  /** The allowed places with the highest values that pass a test. Unvisited ones have no estimates. */
+  /** The allowed places with the highest values that pass a test. Unvisited ones have no value. */
   leaders(name, count, passes) {
-    const { visitors, lat, lon, [name]: values } = this.columns;
-    const rows = [...values.keys()].filter((row) => visitors[row] && this.allows(row) && passes(lat[row], lon[row]));
+    const { lat, lon, [name]: values } = this.columns;
+    const rows = [...values.keys()].filter((row) => values[row] !== null && this.allows(row) && passes(lat[row], lon[row]));
     return rows.sort((one, other) => values[other] - values[one]).slice(0, count).map((row) => this.at(row));
   }
 

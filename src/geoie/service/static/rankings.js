@@ -51,13 +51,13 @@ function leaders(name, note, items) {
 export function leadingPlaces() {
   const [name, { near }] = [colouring(), state];
   const inCircle = (lat, lon) => !near || L.latLng(lat, lon).distanceTo(near.slice(0, 2)) <= 1000 * near[2];
-  return leaders(name, definition(name), model.places.leaders(name, LIST_LENGTH, inCircle)
+  return leaders(name, definition(name, model.directed), model.places.leaders(name, LIST_LENGTH, inCircle)
     .map((place) => ({ ...place, detail: facts(kindOf(place), counted(place.visitors, "visitor")) })));
 }
 
 export async function leadingCategories() {
   const name = colouring();
   const { items } = await get("map/categories");
-  return leaders(name, `${definition(name)} ${CATEGORY_FIGURE}`, items.sort((one, other) => other[name] - one[name])
+  return leaders(name, `${definition(name, model.directed)} ${CATEGORY_FIGURE}`, items.sort((one, other) => other[name] - one[name])
     .map((each) => ({ ...each, name: each.category, detail: counted(each.pois, "place") })));
 }

@@ -1,13 +1,11 @@
 // The places that the model relates to the chosen one. Each function returns content, and links to draw.
 
 import { bar, distance, facts, html, kindOf, nameOf, note, row } from "./dom.js";
-import { definition, ESTIMATES, figure, MEASURES } from "./measures.js";
+import { definition, estimates, figure, flowSides, flowsNote, MEASURES } from "./measures.js";
 import { model } from "./model.js";
 
-const SIDES = [["sends", "Points to"], ["receives", "Is pointed to by"]];
-
-const placeRow = (place, open, below) =>
-  row({ title: nameOf(place), detail: facts(distance(place.distance_km), kindOf(place)), below, onclick: () => open(place) });
+const placeRow = (place, open, more = {}) =>
+  row({ title: nameOf(place), detail: facts(distance(place.distance_km), kindOf(place)), onclick: () => open(place), ...more });
 
 function gauge(place, name) {
   const percentile = model.places.percentile(name, place[name]);
@@ -16,24 +14,30 @@ function gauge(place, name) {
   return html("div", { class: `gauge tone-${tone}` },
     html("div", { class: "line" }, `${title} ${figure(place[name])}`, html("span", { class: "figure" }, words)),
     bar(percentile),
-    note(definition(name)));
+    note(definition(name, model.directed)));
+}
+
+function evidence({ observed, people }) {
+  return observed ? `${people.toLocaleString("en")} ${people === 1 ? "person" : "people"}` : "estimate";
 }
 
 export function flows(place, open) {
+  const { directed } = model;
+  const sides = flowSides(directed);
   const top = Math.max(...[...place.sends, ...place.receives].map(({ strength }) => strength), Number.MIN_VALUE);
-  const positive = (side) => place[side].filter(({ strength }) => strength > 0);
+  const flowRow = (flow) =>
+    placeRow(flow, open, { detail: facts(evidence(flow), distance(flow.distance_km)), below: bar(flow.strength / top) });
   const column = ([side, title]) => html("div", { class: `tone-${side}` },
     html("h3", {}, title),
-    html("ol", { class: "rows", "aria-label": title },
-      positive(side).map((flow) => placeRow(flow, open, bar(flow.strength / top)))));
+    html("ol", { class: "rows", "aria-label": title }, place[side].map(flowRow)));
   const content = [
-    note("One place points to another if a visit to it raises the other’s score. These are the model’s estimates, not counted trips.",
-      !place.has_times && " The visits have no times, so nothing says which place people went to first."),
-    html("div", { class: "pair" }, SIDES.map(column)),
-    ...ESTIMATES.filter((name) => place[name] != null).map((name) => gauge(place, name)),
+    note(flowsNote(directed)),
+    html("div", { class: directed ? "pair" : "" }, sides.map(column)),
+    ...estimates(directed).filter((name) => place[name] !== null).map((name) => gauge(place, name)),
   ];
-  const links = SIDES.flatMap(([side]) => positive(side).map((flow) =>
-    ({ place: flow, tone: side, weight: flow.strength / top, outward: side === "sends" })));
+  const links = sides.flatMap(([side]) => place[side].map((flow) => ({
+    place: flow, tone: side, weight: flow.strength / top, outward: side === "sends", dashed: !flow.observed, arrow: directed,
+  })));
   return { content, links };
 }
 
