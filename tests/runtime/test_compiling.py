@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 
 import geoie
+from geoie.runtime.compiling import inline, vectorized
 
 PROBE = """
 from geoie.geo.floor_user import floored
@@ -54,3 +56,9 @@ def test_a_cache_file_that_is_cut_short_is_rebuilt(run, tmp_path, pattern, size)
     (damaged,) = (tmp_path / "c").rglob(pattern)
     os.truncate(damaged, size)
     assert [run(), run()] == [["0.01", "0"], ["0.01", "1"]]
+
+
+def test_a_subroutine_does_not_take_on_its_first_callers_fast_math():
+    rounding_error = inline(lambda big, small: ((big + small) - big) - small)
+    caller = vectorized(lambda big, small: rounding_error(big, small))
+    assert numba.njit(lambda big, small: caller(big, small))(1e20, 1.0) == -1.0

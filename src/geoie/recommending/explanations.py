@@ -66,6 +66,8 @@ def _sentence(reasons: list[Reason], shares: np.ndarray, visits: int) -> str:
     chosen = [i for i in usable if i < visits and shares[i] >= standing_out][:1]
     chosen += [i for i in others if shares[i] >= NEGLIGIBLE * shares[others[0]]]
     clauses = [reasons[i].clause for i in chosen[:CLAUSES_IN_A_SENTENCE]]
+    if len(clauses) < 2 and all(i >= visits for i in chosen) and shares[:visits].sum() > 0:
+        clauses.insert(0, "it fits the places that you have been to")
     if not clauses:
         return "Nothing in particular speaks for this place."
     text = clauses[0] if len(clauses) == 1 else f"{', '.join(clauses[:-1])}, and {clauses[-1]}"

@@ -54,9 +54,11 @@ def vectorized(function: Kernel) -> Kernel:
     return _internal(function, fastmath={"reassoc", "contract", "nsz", "nnan"})
 
 
-def _internal(function: Kernel, **options: Any) -> Kernel:
+def _internal(function: Kernel, fastmath: bool | set[str] = False, **options: Any) -> Kernel:
     return numba.njit(
         function,
+        # Left unset, it would come from whichever caller happened to be compiled first.
+        fastmath=fastmath,
         error_model="numpy",
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
@@ -66,7 +68,9 @@ def _internal(function: Kernel, **options: Any) -> Kernel:
 
 
 def _cached(function: Kernel, counts_references: bool) -> Kernel:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=counts_references)
+    compiled = numba.njit(
+        function, nogil=True, fastmath=False, error_model="numpy", _nrt=counts_references
+    )
     if root := _cache_root():
         previous = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(root / _source_hash(function.__module__))

@@ -8,7 +8,15 @@ from typing import Any
 from geoie.errors import require_extra
 from geoie.service.options import HOST, PORT, STREET_TILES, Options
 
-_MODULES = ("fastapi", "fastapi_offline", "httptools", "prometheus_client", "uvicorn", "xstatic")
+_MODULES = (
+    "pyworldatlas",
+    "fastapi",
+    "fastapi_offline",
+    "httptools",
+    "prometheus_client",
+    "uvicorn",
+    "xstatic",
+)
 
 
 def serve(
