@@ -24,6 +24,7 @@ BUILT_IN = {
     "rp3beta": "baselines.rp3beta",
     "ease": "baselines.ease",
     "ials": "baselines.ials",
+    "lightgcn": "baselines.lightgcn",
 }
 
 
