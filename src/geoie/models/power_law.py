@@ -1,4 +1,4 @@
-"""Fit a power law to the distances between the POIs that one user visits."""
+"""Power laws fitted to the distances between the POIs that one user visits."""
 
 import logging
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from geoie.core.filters import chord_between
 from geoie.data.histories import Histories
-from geoie.geo.sphere import EARTH_RADIUS_KM
+from geoie.geo.decay import FLOOR_KM
+from geoie.geo.sphere import EARTH_RADIUS_KM, distance_km
 from geoie.runtime.compiling import kernel
 
 log = logging.getLogger("geoie")
@@ -16,6 +17,7 @@ CITY_KM, CITY_SHARE = 100, 0.95  # the data is one city if this share of pairs i
 LONGEST_HISTORY = 2000
 RIDGE = 0.1
 FALLBACK_POWER = -1.0
+SAMPLED_PAIRS = 200_000
 
 
 def fit_power_law(histories: Histories, points: np.ndarray, seed: int) -> tuple[float, float]:
@@ -31,6 +33,36 @@ def fit_power_law(histories: Histories, points: np.ndarray, seed: int) -> tuple[
         log.info("The visits show no fall with distance, so a power of -1 is assumed.")
         power = FALLBACK_POWER
     return power, bin_km
+
+
+def covisit_distances(histories: Histories, points: np.ndarray, seed: int) -> np.ndarray:
+    """Sample the km from a visited POI to another POI of the same user, floored as in a decay."""
+    rng = np.random.default_rng(seed)
+    first = rng.integers(len(histories.pois), size=SAMPLED_PAIRS)
+    rows = histories.rows[first]
+    second = histories.starts[rows] + rng.integers(histories.lengths[rows])
+    ends = (points[histories.pois[entries[first != second]]] for entries in (first, second))
+    return np.maximum(distance_km(*ends), FLOOR_KM)
+
+
+def fit_covisit_power(covisit_km: np.ndarray, points: np.ndarray, seed: int) -> float:
+    """Return the exponent of the probability that two POIs share a visitor, given their distance.
+
+    `fit_power_law` describes the distances alone, which also thin out where the POIs do. Here the
+    `covisit_km` in each octave of distance are divided by how many pairs of `points` lie in it.
+    """
+    first, second = np.random.default_rng(seed).integers(len(points), size=(2, SAMPLED_PAIRS))
+    any_km = np.maximum(distance_km(points[first], points[second])[first != second], FLOOR_KM)
+    edges = FLOOR_KM * 2.0 ** np.arange(22)
+    covisited, pairs = (np.histogram(km, edges)[0] for km in (covisit_km, any_km))
+    filled = (covisited > 0) & (pairs > 0)
+    if filled.sum() < 2:
+        return 0.0
+    covisited, pairs = covisited[filled], pairs[filled]
+    # The log of a ratio of counts has about the variance 1 / covisited + 1 / pairs.
+    weights = (1 / covisited + 1 / pairs) ** -0.5
+    slope = np.polyfit(np.log(edges[:-1][filled]), np.log(covisited / pairs), 1, w=weights)[0]
+    return min(float(slope), 0.0)
 
 
 def _sample(histories: Histories, seed: int) -> tuple[Histories, np.ndarray]:

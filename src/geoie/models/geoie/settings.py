@@ -25,7 +25,7 @@ class PaperSettings(SharedSettings):
     negatives: int = Field(10, ge=1, le=100, description="K, for each sampled pair")
     sample_share: float = Field(0.2, gt=0, le=1, description="ζ, the pairs that a pass draws")
     count_scale: float = Field(10, ge=0, le=30, description="ε, in the count weights")
-    passes: int = Field(100, ge=1, description="The most epochs; training stops early")
+    passes: int = Field(200, ge=1, description="The most epochs; training stops early")
 
     search_space: ClassVar[SearchSpace] = {
         "learning_rate": Range(3e-4, 1e-2, log=True),

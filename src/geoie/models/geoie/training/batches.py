@@ -1,6 +1,5 @@
 """Planning an epoch's blocks, and running them in batches: first all gradients, then one step."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -75,7 +74,6 @@ class BatchRunner:
         sampler: NegativeSampler,
         plan: np.ndarray,
         optimizer: OptimizerState | None = None,
-        after_batch: Callable[[np.ndarray], None] | None = None,
     ) -> np.ndarray:
         """Return each block's totals. Without an optimizer, the parameters stay as they are."""
         totals = np.zeros((len(plan), TOTALS_WIDTH))
@@ -85,8 +83,6 @@ class BatchRunner:
         plan = self._assign_slots(model, plan.copy(), size)
         for rows in slices(len(plan), size):
             self._batch(model, data, sampler, plan[rows], optimizer, totals[rows])
-            if after_batch:
-                after_batch(totals[rows])
         return totals
 
     def _batch(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from geoie.geo.decay import FLOOR_KM, Decay
+from geoie.geo.decay import Decay
 from geoie.models.geoie.settings import DecayForm
-from geoie.models.power_law import fit_power_law
+from geoie.models.power_law import covisit_distances, fit_covisit_power
 from geoie.recommending.world import World
 
 # Which of ln scale, power, rate and shift each variant learns.
@@ -22,17 +22,33 @@ INITIAL_RATE = -1e-4
 _STEP_SCALES = np.array([1.0, 0.2, 4.0, 3.0])
 
 
-def initial_decay(variant: DecayForm, scale: float, power: float, world: World, seed: int) -> Decay:
-    """Return a decay of this variant that is close to `scale` · x^`power`."""
+def initial_decay(
+    variant: DecayForm,
+    scale: float,
+    power: float,
+    world: World,
+    seed: int,
+    rate: float = INITIAL_RATE,
+) -> Decay:
+    """Return a decay of this variant that is close to `scale` · x^`power`. EXP starts at `rate`."""
     if variant == "pl-pre":
-        # A fitted power can be steep, so it starts level with the others at its peak.
-        fitted = fit_power_law(world.histories, world.catalogue.points, seed)[0]
-        return Decay(scale * FLOOR_KM ** (power - fitted), fitted)
+        return _prefitted_decay(Decay(scale, power), world, seed)
     if variant == "hb":
         return Decay(scale * 6, -1.0, 0.0, 5.0)
-    return Decay(
-        scale, 0.0 if variant == "none" else power, INITIAL_RATE if variant == "exp" else 0.0
-    )
+    return Decay(scale, 0.0 if variant == "none" else power, rate if variant == "exp" else 0.0)
+
+
+def _prefitted_decay(usual: Decay, world: World, seed: int) -> Decay:
+    """Fit PL-PRE's power. Its scale gives co-visited POIs the same mean f as `usual` does.
+
+    The vectors can absorb any scale in principle, but learning rates and penalties suit only one.
+    """
+    points = world.catalogue.points
+    km = covisit_distances(world.histories, points, seed)
+    if not len(km):
+        return usual
+    power = fit_covisit_power(km, points[world.visitors > 0], seed)
+    return Decay(float(usual(km).mean() / (km**power).mean()), power)
 
 
 class DecayOptimizer:

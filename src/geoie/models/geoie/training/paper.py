@@ -15,7 +15,7 @@ from geoie.models.geoie.parameters import Parameters
 from geoie.models.geoie.settings import PaperSettings
 from geoie.models.geoie.training.batches import BatchRunner, BlockSize
 from geoie.models.geoie.training.decay import DecayOptimizer, initial_decay
-from geoie.models.geoie.training.initialization import initial_vectors, prior_mean
+from geoie.models.geoie.training.initialization import Vectors, initial_vectors, prior_mean
 from geoie.models.geoie.training.layout import DECAY_GRADIENTS, TrainingSet
 from geoie.models.geoie.training.optimizer import PENALTY, OptimizerState
 from geoie.models.geoie.training.sampling import NegativeSampler
@@ -23,11 +23,14 @@ from geoie.models.geoie.training.validation import ValidationSet
 from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
-PATIENCE = 30  # it learns popularity first, and then stays on a plateau for a long time
-VALIDATION_USERS = 1000
-MAX_SOURCES, MAX_TARGETS = 256, 32
-INITIAL_NOISE = 0.1
-DECAY_LEARNING_RATE = 0.003
+# A validation costs more than an epoch, which sees only a share of the pairs.
+VALIDATION_USERS, EPOCHS_A_VALIDATION, PATIENCE = 1000, 10, 40
+FINAL_EPOCHS = 10
+MAX_SOURCES, MAX_TARGETS = 256, 8
+# The paper gives no starting values. These were chosen on validation visits.
+INITIAL_NOISE, INITIAL_AFFINITY, INITIAL_TASTE = 0.03, 0.5, 2.0
+INITIAL_SCALE, INITIAL_POWER, INITIAL_RATE = 4.0, -0.2, -1e-3
+DECAY_LEARNING_RATE, DECAY_BLOCKS = 0.003, 256
 
 
 def count_weights(counts: np.ndarray, scale: float) -> np.ndarray:
@@ -35,13 +38,29 @@ def count_weights(counts: np.ndarray, scale: float) -> np.ndarray:
     return (1 + np.log1p(counts.astype(np.float64) * 10**scale)).astype(np.float32)
 
 
+def _initial_vectors(world: World, settings: PaperSettings, rng: np.random.Generator) -> Vectors:
+    """Return noise around a start at which g · h is positive and t · z is negative.
+
+    Most sampled POIs are distant negatives, and the model has no bias to score them low. From
+    pure noise, influence takes on that job: g · h turns negative, and f flattens to carry it far.
+    """
+    prior = prior_mean(settings, INITIAL_AFFINITY)
+    vectors = initial_vectors(world, settings, prior, INITIAL_NOISE, rng)
+    if settings.taste:
+        vectors.taste[:, 0] += INITIAL_TASTE
+        vectors.targets[:, len(prior)] -= INITIAL_TASTE
+    return vectors
+
+
 class _PaperTrainer:
-    def __init__(self, world: World, histories: Histories, settings: PaperSettings, seed: int):
-        pois, prior = len(world.catalogue), prior_mean(settings, 0)
-        self.histories, self.settings, self.runner = histories, settings, BatchRunner()
+    def __init__(self, world: World, settings: PaperSettings, seed: int) -> None:
+        pois = len(world.catalogue)
+        self.settings, self.runner = settings, BatchRunner()
         self.rng, self.tree = np.random.default_rng(seed), SpatialTree.of(world.catalogue.points)
-        self.vectors = initial_vectors(world, settings, prior, INITIAL_NOISE, self.rng)
-        decay = initial_decay(settings.decay, 1.0, -0.5, world, seed)
+        self.vectors = _initial_vectors(world, settings, self.rng)
+        decay = initial_decay(
+            settings.decay, INITIAL_SCALE, INITIAL_POWER, world, seed, INITIAL_RATE
+        )
         self.decay_optimizer = DecayOptimizer(decay, settings.decay, DECAY_LEARNING_RATE)
         no_bias = np.zeros(pois, np.float32)
         self.model = Parameters(*self.vectors, no_bias, world.catalogue.split_points, decay.curve())
@@ -49,8 +68,8 @@ class _PaperTrainer:
         rows[:, PENALTY] = settings.penalty
         self.optimizer = OptimizerState(
             rows,
-            np.ones(histories.size, np.float32),
-            prior,
+            np.ones(world.histories.size, np.float32),
+            prior_mean(settings, 0),
             rate=settings.learning_rate,
             adaptive=False,
             tie=float(settings.vectors == "symmetric"),
@@ -59,30 +78,36 @@ class _PaperTrainer:
             taste_penalty=1.0,
             user_penalty=settings.penalty,
         )
-        self.sampler = NegativeSampler.of(self.tree, np.sign(histories.visitors(pois)))  # uniform
-        self.weights = count_weights(histories.counts, settings.count_scale)
-        self.data = TrainingSet.of(histories, HistoryWeights(), histories, self.weights)._replace(
-            softmax=False,
-            decay_gradients=bool(self.decay_optimizer.learned.any()),
-            min_gradient=0.0,
-        )
+
+    def learn_from(self, histories: Histories) -> None:
+        """Train on these visits from now on."""
+        visited = np.sign(histories.visitors(len(self.model.influence)))
+        self.sampler = NegativeSampler.of(self.tree, visited)  # uniform
+        weights = count_weights(histories.counts, self.settings.count_scale)
+        data = TrainingSet.of(histories, HistoryWeights(), histories, weights)
+        self.data = data._replace(softmax=False, min_gradient=0.0)
 
     def run_epoch(self) -> None:
         """Train on a share ζ of the visited pairs, drawn in proportion to their weights."""
-        weights = self.weights.astype(np.float64)
+        histories, weights = self.data.history, self.data.target_weights.astype(np.float64)
         total_draws = max(round(self.settings.sample_share * len(weights)), 1)
-        draws = self.rng.multinomial(total_draws, weights / weights.sum()).astype(np.float32)
+        draws = self.rng.multinomial(total_draws, weights / weights.sum())
         data = self.data._replace(
-            targets=self.histories.where(draws > 0),
-            target_weights=(self.weights * draws)[draws > 0],
+            targets=histories.where(draws > 0),
+            target_weights=(weights * draws)[draws > 0].astype(np.float32),
         )
         block_size = BlockSize(MAX_SOURCES, MAX_TARGETS, self.settings.negatives)
-        plan = block_size.plan(data, self.rng.permutation(self.histories.size), self.rng)
-        self.runner.run(self.model, data, self.sampler, plan, self.optimizer, self._step_decay)
+        # Shuffling keeps a user's blocks apart. In one batch, their steps would add up too far.
+        plan = self.rng.permutation(block_size.plan(data, np.arange(histories.size), self.rng))
+        if self.decay_optimizer.learned.any():
+            self._step_decay(data, plan[:DECAY_BLOCKS])
+        self.runner.run(self.model, data, self.sampler, plan, self.optimizer)
 
-    def _step_decay(self, totals: np.ndarray) -> None:
-        gradients = totals[:, DECAY_GRADIENTS : DECAY_GRADIENTS + 4].sum(axis=0)
-        self.model.curve[:] = self.decay_optimizer.step(gradients).curve()
+    def _step_decay(self, data: TrainingSet, plan: np.ndarray) -> None:
+        """Move f by one step. More steps an epoch would let it outrun the vectors."""
+        data = data._replace(vector_gradients=False, decay_gradients=True)
+        totals = self.runner.run(self.model, data, self.sampler, plan).sum(axis=0)
+        self.model.curve[:] = self.decay_optimizer.step(totals[DECAY_GRADIENTS:][:4]).curve()
 
     def snapshot(self) -> FittedGeoIE:
         """Return a copy of the model as it is now."""
@@ -90,29 +115,48 @@ class _PaperTrainer:
         model = self.model._replace(**self.vectors.copy()._asdict(), curve=decay.curve())
         return FittedGeoIE(model, decay, HistoryWeights(), self.tree)
 
+    def restore(self, snapshot: FittedGeoIE) -> None:
+        for name, vectors in self.vectors._asdict().items():
+            vectors[:] = getattr(snapshot.parameters, name)
+        self.decay_optimizer.decay, self.model.curve[:] = snapshot.decay, snapshot.decay.curve()
+
 
 def train_as_published(
     world: World, settings: PaperSettings, seed: int
 ) -> tuple[FittedGeoIE, dict[str, Any]]:
-    """Return the model of the epoch with the best validation nDCG, or else of the last epoch."""
-    validation, curve = ValidationSet.of(world, VALIDATION_USERS, seed), list[float]()
-    histories = validation.training if validation.large_enough else world.histories
-    trainer = _PaperTrainer(world, histories, settings, seed)
-    best = trainer.snapshot()
+    """Train up to the epoch with the best validation nDCG, and then finish on all visits.
 
-    def scores() -> Iterator[float]:
-        for epoch in range(settings.passes):
+    Return the model and the facts about its training.
+    """
+    trainer = _PaperTrainer(world, settings, seed)
+    validation = ValidationSet.of(world, VALIDATION_USERS, seed)
+    epochs, remaining, curve = 0, settings.passes, list[float]()
+    with progress("Training geoie-paper", settings.passes) as advance:
+        if validation.large_enough:
+            remaining = min(FINAL_EPOCHS, (settings.passes + 1) // 2)
+            trainer.learn_from(validation.training)
+            best = trainer.snapshot()
+
+            def scores(count: int) -> Iterator[float]:
+                """Yield the latest validation nDCG after each epoch."""
+                for epoch in range(1, count + 1):
+                    trainer.run_epoch()
+                    advance(1)
+                    if epoch in (1, count) or epoch % EPOCHS_A_VALIDATION == 0:
+                        ndcg = validation.ndcg(trainer.snapshot(), world.default_filter)
+                    curve.append(ndcg)
+                    yield ndcg
+
+            def keep() -> None:
+                nonlocal best
+                best = trainer.snapshot()
+
+            epochs = stop_early(scores(settings.passes - remaining), PATIENCE, on_best=keep)
+            trainer.restore(best)
+        trainer.learn_from(world.histories)
+        for _ in range(remaining):
             trainer.run_epoch()
             advance(1)
-            if validation.large_enough:
-                curve.append(validation.ndcg(trainer.snapshot(), world.default_filter))
-            yield curve[-1] if curve else epoch
-
-    def keep() -> None:
-        nonlocal best
-        best = trainer.snapshot()
-
-    with progress("Training geoie-paper", settings.passes) as advance:
-        epochs = stop_early(scores(), PATIENCE, on_best=keep)
-    impute_vectors(best.parameters, world.catalogue, world.visitors > 0, world.visitors == 0)
-    return best, {"passes": epochs, "curve": curve}
+    fitted = trainer.snapshot()
+    impute_vectors(fitted.parameters, world.catalogue, world.visitors > 0, world.visitors == 0)
+    return fitted, {"passes": epochs + remaining, "curve": curve}
