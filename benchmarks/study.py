@@ -1,13 +1,12 @@
 """Run the study behind docs/results.md: print its tables, and write a report for each data set.
 
-DATA holds the folders gowalla, foursquare, singapore, foursquare-nyc and yelp. Finished work is
-kept in --state, so an interrupted run resumes. Empty that folder after changing a model's code.
+DATA holds a folder for each set in SEEDS. Finished work is kept in --state, so an interrupted run
+resumes. Empty that folder after changing a model's code.
 """
 
 import argparse
 import logging
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -18,13 +17,16 @@ from geoie.study.claims import verdicts
 from geoie.study.experiment import Study, reproduce
 from geoie.study.report import tuning_table, write_report
 
-TRIALS = 5
-SETS: dict[str, dict[str, Any]] = {
-    "singapore": {"models": plan.ALL_MODELS},
-    "foursquare-nyc": {"models": (*plan.GEOIE_MODELS, "popular"), "decays": (), "ablations": ()},
-    "foursquare": {"models": plan.ALL_MODELS, "ablations": ["geoie"]},
-    "gowalla": {"models": plan.ALL_MODELS, "ablations": ["geoie"]},
-    "yelp": {"models": (*plan.BASELINES, "popular")},
+TRIALS = 25
+# The seeds of each set's final fits: three where a fit is cheap. Geo-Teaser runs on the first three
+# sets, which have times.
+SEEDS = {
+    "singapore": 3,
+    "foursquare-nyc": 3,
+    "gowalla-nyc": 3,
+    "foursquare": 1,
+    "gowalla": 1,
+    "yelp": 1,
 }
 
 
@@ -32,10 +34,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--state", type=Path, default=Path("study"))
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--models", nargs="+", help="replaces the models listed for each set")
+    parser.add_argument("--sets", nargs="+", choices=SEEDS, default=list(SEEDS))
+    parser.add_argument("--models", nargs="+", default=plan.ALL_MODELS)
     parser.add_argument("--trials", type=int, default=TRIALS)
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, help="replaces the number listed for each set")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -46,9 +48,9 @@ def main() -> None:
         visits = geoie.read(given.data / name, columns={"count": None} if name == "yelp" else {})
         study = reproduce(
             visits,
-            **SETS[name] | ({"models": given.models} if given.models else {}),
+            given.models,
             trials=given.trials,
-            seeds=given.seeds,
+            seeds=given.seeds or SEEDS[name],
             state=given.state / name,
             threads=given.threads,
         )
