@@ -68,6 +68,7 @@ def calls_of(model, visits):
         "novelty": lambda user, poi: ask(user, novelty=0.3),
         "standing filter, cap and novelty": lambda user, poi: ruled.recommend(user),
         "promotion": lambda user, poi: promoting.recommend(user),
+        "promotion, near, at": lambda user, poi: promoting.recommend(user, near=where[poi], at=end),
         "similar": lambda user, poi: model.similar(poi),
         "audience": lambda user, poi: model.audience(poi),
     }

@@ -55,7 +55,7 @@ queries = st.fixed_dictionaries(
     },
 ).map(lambda query: query | ({"near": CENTRE} if "within_km" in query else {}))
 promotions = st.fixed_dictionaries(
-    {"share": st.sampled_from([0.1, 0.25, 0.5]), "pois": pois.map(lambda each: each[:30])}
+    {"share": st.sampled_from([0.1, 0.25, 0.5]), "pois": pois.map(lambda each: each[:20])}
 )
 known_kinds = kinds.filter(lambda names: "No such kind" not in names)
 rule_sets = st.fixed_dictionaries(

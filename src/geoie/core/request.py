@@ -27,6 +27,7 @@ class Request(NamedTuple):
     # The query's own visits in their order, as one row. With `at`, they all have real UTC offsets.
     recent_events: Events | None = None
     travelling: bool = False  # whether everybody in the request is a traveller
+    brief: bool = False  # whether a two-stage model may score only its first stage's top k
 
     @property
     def is_moment(self) -> bool:

@@ -24,7 +24,7 @@ from geoie.runtime.threads import slices
 # visitors).
 NOVELTY_POOL = 100
 # One list promotes at most this many POIs.
-MAX_PROMOTED = 40
+MAX_PROMOTED = 20
 # Under a cap the first retrieval is at least this deep, and each later one this many times deeper.
 FIRST_DEPTH, DEEPER = 48, 4
 ENTRIES_AT_ONCE = 1 << 20
@@ -86,7 +86,8 @@ def _promoted(retrieve: Retrieve, request: Request, how: Arrangement, selection:
         return TopK.empty(request.histories.size, 0)
     poi_filter = request.poi_filter._replace(selected=selection.promoted)
     top = retrieve(
-        request._replace(poi_filter=poi_filter), min(MAX_PROMOTED, len(poi_filter.status))
+        request._replace(poi_filter=poi_filter, brief=True),
+        min(MAX_PROMOTED, len(poi_filter.status)),
     )
     position = _NOWHERE if request.position is None else request.position
     reach = float(chord_km(how.promoted_km))

@@ -20,7 +20,7 @@ from geoie.runtime.simd import aligned_zeros
 from geoie.runtime.threads import parallel_map
 
 # The network is the mean of this many members, which train apart and at the same time.
-MEMBERS, UNITS = 2, 32
+MEMBERS, UNITS = 4, 32
 EPOCHS, LISTS_PER_BATCH, LEARNING_RATE, WEIGHT_DECAY = 3, 32, 0.01, 0.15
 MAX_LIST = 40
 f32 = np.float32

@@ -35,7 +35,8 @@ class CandidateGenerator:
         """Return GeoIE's best POIs for the request, plus POIs that similar users have visited."""
         given = TopK(by_geoie.pois[:, :FROM_GEOIE], by_geoie.scores[:, :FROM_GEOIE])
         unfiltered = request.poi_filter is self.world.default_filter
-        return self._with_features(request, given, FROM_NEIGHBOURS, given if unfiltered else None)
+        extra = 0 if request.brief else FROM_NEIGHBOURS
+        return self._with_features(request, given, extra, given if unfiltered else None)
 
     def features_of(self, request: Request, pois: np.ndarray) -> np.ndarray:
         """Return the features of the same POIs for everybody in the request."""

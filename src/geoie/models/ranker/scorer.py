@@ -65,7 +65,8 @@ class RankerScorer:
         return self.knows_travellers or not request.travelling
 
     def _top_k_of_block(self, request: Request, k: int) -> TopK:
-        by_geoie = self.generator.geoie_scorer.top_k(request, max(k, FROM_GEOIE))
+        depth = k if request.brief else max(k, FROM_GEOIE)
+        by_geoie = self.generator.geoie_scorer.top_k(request, depth)
         pois, features = self.generator.shortlist(request, by_geoie)
         top = top_k_of_candidates(pois, final_scores(self.forest, features), k)
         if k > FROM_GEOIE:
