@@ -42,7 +42,7 @@ def clean_pois(found: SourceTables, options: ReadOptions, report: ReadingReport)
     users = ["user"] if tables[0].has("user", options) else []  # `name` may be theirs
     rows = RawRows(tables, (*required, *DETAILS, *users), required, options, report, "poi_")
     (pois,) = rows.ids("poi")
-    table = add_details(place_pois(rows, pois), rows, pois)
+    table = add_details(place_pois(rows, pois)[0], rows, pois)
     rows.require_most_valid(_HINTS)
     if found.categories:
         roles = ("poi", "category")
@@ -147,12 +147,12 @@ def _resolve_pois(
     and otherwise those visits are skipped.
     """
     if poi_table is None:
-        table = place_pois(rows, pois)
+        table, pois = place_pois(rows, pois)
     else:
         table, absent = poi_table, pois.indices_in(poi_table["poi"]) == MISSING
         _check_id_formats(pois.labels, poi_table["poi"])
         if "lat" in rows and "lon" in rows and absent.any():
-            if len(added := place_pois(rows, pois, absent)):
+            if len(added := place_pois(rows, pois, absent)[0]):
                 table = pl.concat([poi_table, added], how="diagonal").sort("poi")
                 rows.report.notes.append(
                     f"Placed {counted(len(added), 'POI')} that the POI table lacks by the visits."

@@ -22,10 +22,11 @@ _LIST = r"(?s)^\[.*\]$"
 
 def place_pois(
     rows: RawRows, pois: EncodedColumn, needed: np.ndarray | bool = True
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, EncodedColumn]:
     """Return poi, lat and lon for each POI of the `needed` rows, and skip invalid positions.
 
-    A row without a position is kept if other rows place its POI.
+    A row without a position is kept if other rows place its POI. `pois` is returned too, encoded
+    by the table's rows where that was needed anyway.
     """
     lat, lon = parallel_map(parse_floats, [rows.raw["lat"], rows.raw["lon"]])
     mask = rows.keep & needed
@@ -54,7 +55,8 @@ def place_pois(
             faulty = rows.options.strict or not (rows.prefix and mask.any())
             rows.skip(f"position ({degrees}, {degrees})", skipped, "lat", "lon", faulty=faulty)
     lat, lon = _majority(placed, [lat, lon], "positions", rows.report)
-    return pl.DataFrame({"poi": placed.labels, "lat": lat, "lon": lon})
+    table = pl.DataFrame({"poi": placed.labels, "lat": lat, "lon": lon})
+    return table, placed if np.array_equal(mask, rows.keep) else pois
 
 
 def _check_swap(

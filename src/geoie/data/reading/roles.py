@@ -78,13 +78,15 @@ def _detect(
     rows, has_users = table.rows, table.has("user", options)
     if has_users:  # in a table of visits, `id` is the visit's own id
         unused = [name for name in unused if canonical(name) != "id"]
-    tiers = [matching(pattern, unused) for pattern in SPELLINGS[role]]
+    # Lazily, because compiling every pattern takes longer than reading a small file.
+    tiers = (matching(pattern, unused) for pattern in SPELLINGS[role])
     if role == "closed":
         vague = [] if has_users else matching(VAGUE_MARKERS, unused)
-        return tiers[0] + [name for name in vague if closed_flags([rows[name]]).any()]
-    filled = [[name for name in tier if rows[name].null_count() < rows.height] for tier in tiers]
-    if role in ("user", "poi", "lat", "lon"):  # an empty column is reported, and not replaced
-        filled = [names or tier[:1] for names, tier in zip(filled, tiers, strict=True)]
+        return next(tiers) + [name for name in vague if closed_flags([rows[name]]).any()]
+    spare = role in ("user", "poi", "lat", "lon")  # an empty one is reported, and not replaced
+    filled = (
+        [n for n in tier if rows[n].null_count() < rows.height] or tier[:spare] for tier in tiers
+    )
     names = next(filter(None, filled), [])
     if role == "time":
         names, joined = _time_columns(rows, names, unused)

@@ -80,6 +80,7 @@ export class View {
       paddingTopLeft: [margin, Math.max(margin, areaOnMap(byId("find")).max.y + 28)],
       paddingBottomRight: [margin + (card.min.x > 0 ? size.x - card.min.x : 32), Math.max(margin, size.y - legend.min.y + 16, 56)],
       maxZoom,
+      animate: false, // a glide would outlast Back, and then overwrite the view that it restored
     });
   }
 }
