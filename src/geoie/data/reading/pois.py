@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from geoie.data.histories import pair_keys
 from geoie.data.reading.attributes import typed
 from geoie.data.reading.categories import split_categories
 from geoie.data.reading.ids import MISSING, MISSING_IDS, MISSING_LABELS, EncodedColumn, encode
@@ -15,7 +16,7 @@ from geoie.errors import GeoIEError
 from geoie.runtime.threads import parallel_map
 
 DETAILS = ("name", "category", "categories", "closed", "opening_hours")
-_CONFLICTS = {"name": "names", "categories": "categories"}
+_CONFLICTS = {"name": "names", "category": "categories", "categories": "categories"}
 _PLURAL = ".*(categories|labels|names|tags|types)"
 _LIST = r"(?s)^\[.*\]$"
 
@@ -95,7 +96,12 @@ def add_details(table: pl.DataFrame, rows: RawRows, pois: EncodedColumn) -> pl.D
             continue
         if name in ("category", "categories"):
             labels = split_categories(labels, bool(matching(_PLURAL, [rows.names[name]])))
-            lists.append(_values_by_poi(rows, pois, values, labels.alias("categories")))
+            if "user" in rows and "categories" not in rows and labels.list.len().le(1).all():
+                single = labels.list.first().alias("category")  # lists would cost more time
+                if single.count():
+                    table = _fill(table, _values_by_poi(rows, pois, values, single))
+            else:
+                lists.append(_values_by_poi(rows, pois, values, labels.alias("categories")))
         elif name != "name" and (column.dtype == pl.Binary or labels.str.contains(_LIST).all()):
             rows.report.notes.append(f"Left out the column {name}: it holds lists or binary data.")
         else:
@@ -120,7 +126,9 @@ def _add_categories(table: pl.DataFrame, lists: pl.DataFrame) -> pl.DataFrame:
 
 def _fill(table: pl.DataFrame, details: pl.DataFrame) -> pl.DataFrame:
     """Add the columns of `details` to the table, and fill the gaps in those that it has."""
-    aligned = table.select("poi").join(details, on="poi", how="left", maintain_order="left")
+    aligned = details
+    if not details["poi"].equals(table["poi"]):
+        aligned = table.select("poi").join(details, on="poi", how="left", maintain_order="left")
     filled = (pl.coalesce(each.name, each) if each.name in table else each for each in aligned)
     return table.with_columns(filled)
 
@@ -137,8 +145,8 @@ def _values_by_poi(
     (best,) = _majority(voters, [values.codes], what, rows.report)
     pairs = np.column_stack([np.arange(len(best)), best])
     if what == "categories" and "user" not in rows:
-        others = np.column_stack([voters.codes, values.codes])[voters.codes != MISSING]
-        pairs = np.vstack([pairs, np.unique(others, axis=0)])
+        keys = np.sort(pair_keys(voters.codes, values.codes)[voters.codes != MISSING])
+        pairs = np.vstack([pairs, np.column_stack(np.divmod(keys, 1 << 32))])
     ids = voters.labels.gather(pairs[:, 0]).alias("poi")
     return pl.DataFrame([ids, labels.gather(pairs[:, 1])])
 
