@@ -53,8 +53,10 @@ def main() -> None:
             seeds=given.seeds or SEEDS[name],
             state=given.state / name,
             threads=given.threads,
+            # The paper's split by each user's own time would leave others' future in sight.
+            split="auto" if visits.time is None else "date",
         )
-        write_report(study, given.state / f"{name}.html")
+        write_report(study, given.state / f"{name}.html", source=name)
         show(name, study)
 
 

@@ -12,7 +12,7 @@ EVERYBODY = geoie.Query()
 @pytest.fixture(scope="module")
 def file(city, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "city.geoie"
-    geoie.Ranker(passes=3, folds=2, trees=20).fit(city).save(path)
+    geoie.Ranker(passes=3, folds=2).fit(city).save(path)
     return path
 
 

@@ -9,16 +9,6 @@ import pytest
 import geoie
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's loader")
-FIT = """
-import geoie
-from geoie.models.geoie.training.trainer import LocalTrainer
-
-LocalTrainer.__init__ = lambda *_: print("training began")
-try:
-    geoie.create().fit(geoie.synthetic_city())
-except geoie.GeoIEError as error:
-    print(error)
-"""
 
 
 @pytest.fixture
@@ -31,18 +21,6 @@ def slim(tmp_path):
     return options
 
 
-def test_the_command_names_the_package_before_it_reads(cli, slim):
-    done = cli("train", "absent.csv", "-o", "city.geoie", ok=False, **slim)
-    cause, fix = done.stderr.splitlines()
-    assert "libgomp.so.1" in cause
-    assert "apt-get install libgomp1" in fix
-
-
-def test_fit_names_the_package_before_it_trains(slim):
-    done = subprocess.run([sys.executable, "-c", FIT], capture_output=True, text=True, **slim)
-    assert done.stdout.startswith("Training ranker needs the system's OpenMP library"), done.stderr
-
-
 def test_ials_names_the_package(cli, slim):
     pytest.importorskip("implicit")
     geoie.synthetic_city(20, 50).to_frame().write_csv(slim["cwd"] / "visits.csv")
@@ -50,12 +28,10 @@ def test_ials_names_the_package(cli, slim):
     assert "apt-get install libgomp1" in done.stderr
 
 
-def test_plain_geoie_trains_and_a_ranker_lists_without_it(cli, slim):
-    city = geoie.synthetic_city()
-    city.to_frame().write_csv(slim["cwd"] / "visits.csv")
-    ranker = geoie.create().fit(city)
+def test_the_default_model_trains_and_lists_without_it(cli, slim):
+    geoie.synthetic_city().to_frame().write_csv(slim["cwd"] / "visits.csv")
+    cli("train", "visits.csv", "-o", "city.geoie", **slim)
+    ranker = geoie.load(slim["cwd"] / "city.geoie")
     assert ranker.facts["second_stage"] == "used"
-    ranker.save(slim["cwd"] / "ranker.geoie")
-    cli("train", "visits.csv", "--model=geoie", "--set=passes=1", "-o", "plain.geoie", **slim)
     best = ranker.recommend("u001", k=1)["poi"].item()
-    assert best in cli("recommend", "ranker.geoie", "--user=u001", "-k1", **slim).stdout
+    assert best in cli("recommend", "city.geoie", "--user=u001", "-k1", **slim).stdout

@@ -56,10 +56,6 @@ def train(
             raise GeoIEError(f"{tuned} tunes {tuning.start.model}, not {model}. Drop --model.")
         model, settings = tuning.start.model, tuning.settings | settings
     learner = create(model or DEFAULT_MODEL, **{"seed": seed, "threads": threads, **settings})
-    if learner.name == "ranker":  # before a long read
-        from geoie.models.ranker.boosting import require_lightgbm
-
-        require_lightgbm()
     if ray is None:
         visits = source.read()
         start = time.perf_counter()

@@ -17,9 +17,8 @@ from geoie.models.geoie.parameters import Parameters, popularity_bias
 from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training.epoch import HISTORY_WEIGHTS, PRIOR_FIRST, TrainingState
 from geoie.models.geoie.training.initialization import Vectors, initial_vectors, prior_mean
-from geoie.models.geoie.training.layout import OBJECTIVE
 from geoie.models.geoie.training.trainer import VALIDATION_USERS
-from geoie.models.geoie.training.tuning import AutoTuner, per_visit
+from geoie.models.geoie.training.tuning import AutoTuner
 from geoie.models.geoie.training.validation import MIN_HELD_OUT
 from geoie.recommending.world import World
 from geoie.storage.arrays import Arrays, prefixed, unprefixed
@@ -99,13 +98,6 @@ class RegionalTrainer:
         self.deltas, totals = [], ray.get(gradients)
         if totals[0] is not None:
             self.tuner.step(np.sum(totals, axis=0))
-
-    def validation_likelihood(self) -> float:
-        if (key := f"likelihood {self.epochs}") not in self.measured:
-            columns = self.problems, self._info(VALIDATION_STREAM), self.averages
-            (totals,) = self._each(tasks.validation_likelihood, 1, *columns)
-            self.measured[key] = float(per_visit(np.sum(ray.get(totals), axis=0))[OBJECTIVE])
-        return self.measured[key]
 
     def validation_ndcg(self) -> float:
         if (key := f"ndcg {self.epochs}") not in self.measured:

@@ -141,14 +141,6 @@ def finish_epoch(
     return Shared(average), Shared(state), totals
 
 
-def validation_likelihood(
-    problem: Shared[TrainingProblem], info: EpochInfo, average: Shared[Vectors]
-) -> np.ndarray:
-    data = problem.copy()
-    model = data.parameters(average.copy(), info.tuned.decay)
-    return data.validation_likelihood(model, BatchRunner(), info.share)
-
-
 def validation_set(data: Shared[RegionData]) -> Shared[ValidationSet]:
     """Return the region's validation users alone, numbered as in the whole world."""
     region, validation = data.copy()

@@ -10,13 +10,18 @@ from geoie.data.histories import Histories
 OUTING_KM, OUTING_KM_WITHOUT_RETURNS, ON_AN_OUTING = 1.0, 0.2, 0.75
 
 
-def hold_out(
-    histories: Histories, points: np.ndarray, share: float, seed: int, fold: int = 0
-) -> np.ndarray:
-    """Flag the entries of `histories` to hold out: about `share` of each person's POIs.
+def hold_out(histories: Histories, points: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Flag the entries of `histories` to hold out: about `share` of each person's POIs."""
+    return fold_numbers(histories, points, share, seed, 1) == 0
 
-    They are the POIs that the person first visited last, but never their very first one. Fold 1 is
-    the share before those, and so on. Without times, the order of first visits is simulated.
+
+def fold_numbers(
+    histories: Histories, points: np.ndarray, share: float, seed: int, folds: int
+) -> np.ndarray:
+    """Give each entry the number of the fold that holds it out, or `folds` if none does.
+
+    Fold 0 is the `share` of a person's POIs that they first visited last, fold 1 the share before
+    those, and so on. Their very first POI is in no fold. Without times, the order is simulated.
     """
     rng = np.random.default_rng(seed)
     rows, lengths = histories.rows, histories.lengths
@@ -27,12 +32,11 @@ def hold_out(
         order = np.argsort(rows + 0.999 * _simulated_times(histories, points, rng) + 1e-4 * ties)
     from_end = np.empty(len(rows), np.int32)
     from_end[order] = histories.starts[1:][rows] - 1 - np.arange(len(rows))
-    rounding = rng.random(histories.size)
-    low, high = (
-        np.minimum(lengths * share * folds + rounding, lengths - 1).astype(np.int32)[rows]
-        for folds in (fold, fold + 1)
-    )
-    return (low <= from_end) & (from_end < high)
+    rounding, numbers = rng.random(histories.size), np.zeros(len(rows), np.int8)
+    for count in range(1, folds + 1):
+        held = np.minimum(lengths * share * count + rounding, lengths - 1).astype(np.int32)
+        numbers += from_end >= held[rows]
+    return numbers
 
 
 def _simulated_times(

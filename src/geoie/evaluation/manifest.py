@@ -20,7 +20,7 @@ from geoie.evaluation.task import Task
 from geoie.models import create
 from geoie.recommending.model import Model
 
-_PACKAGES = ("geoie", "numpy", "scipy", "numba", "polars", "implicit", "lightgbm")
+_PACKAGES = ("geoie", "numpy", "scipy", "numba", "polars", "implicit")
 Record = TypeVar("Record", bound=BaseModel)
 
 

@@ -24,5 +24,5 @@ def import_with_openmp(module: str, model: str) -> ModuleType:
         install = _INSTALL.get(sys.platform, "Install libomp")
         raise GeoIEError(
             f"Training {model} needs the system's OpenMP library, and {module} did not load: "
-            f"{cause}\n{install}. The model 'geoie' trains without it."
+            f"{cause}\n{install}. The other models train without it."
         ) from None

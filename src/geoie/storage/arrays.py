@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from geoie.errors import GeoIEError
+
 Arrays = dict[str, np.ndarray]
 
 
@@ -44,3 +46,11 @@ def pack_names(names: Sequence[str]) -> np.ndarray:
 
 def unpack_names(packed: np.ndarray) -> list[str]:
     return json.loads(packed.tobytes())
+
+
+def feature_columns(packed: np.ndarray, names: Sequence[str]) -> list[int]:
+    """Return the index in `names` of each stored feature's name."""
+    stored = unpack_names(packed)
+    if unknown := set(stored) - set(names):
+        raise GeoIEError(f"The model uses the unknown feature {min(unknown)}. Upgrade geoie.")
+    return [names.index(name) for name in stored]

@@ -42,7 +42,7 @@ _TERMS = {
 _MODELS = {
     "geoie-paper": "GeoIE, trained as the paper describes.",
     "geoie": "The same model with this library's training.",
-    "ranker": "GeoIE with boosted trees that reorder its best candidates.",
+    "ranker": "GeoIE with a small network that reorders its best candidates.",
     "geo-teaser": "Geo-Teaser: embeddings of check-in sequences, with a geographical ranking loss.",
     "rank-geofm": "Rank-GeoFM: a factorisation that is trained to rank, with neighbouring POIs.",
     "geomf": "GeoMF: a weighted matrix factorisation with each user's areas of activity.",

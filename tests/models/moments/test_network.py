@@ -6,13 +6,15 @@ import pytest
 import geoie
 from geoie.models.geoie.kernels import TILE
 from geoie.models.moments.feature_names import DEFINITIONS, FEATURES, PRIOR, ROW_WIDTH
-from geoie.models.moments.network import Network
-from geoie.models.moments.network_training import MAX_LIST, UNITS, Lists, add_gradients
+from geoie.models.network import Network
+from geoie.models.network.training import Lists, add_gradients
 from geoie.runtime.simd import aligned_zeros
+
+MAX_LIST, UNITS = 40, 32
 
 
 def output_of(linear, hidden, output, x):
-    active, gate = np.split(x @ hidden, 2, axis=1)
+    active, gate = np.split(x[:, : len(hidden)] @ hidden, 2, axis=1)
     return x @ linear + (active.clip(0) * (1 + gate)) @ output
 
 
@@ -37,16 +39,17 @@ def test_predictions_follow_the_formula(model):
 
 def test_gradients_equal_finite_differences():
     rng, starts = np.random.default_rng(0), np.array([0, 7, 9, 9 + MAX_LIST])
-    network, gradients = Network.untrained(UNITS), Network.untrained(UNITS)
+    network, gradients = (Network.zeros(len(FEATURES), UNITS) for _ in range(2))
     for array in network[1:]:
         array[:] = rng.normal(0, 0.2, array.shape)
     x, offsets = random_rows(starts[-1] + TILE, rng), rng.normal(size=starts[-1]).astype(np.float32)
     buffers = aligned_zeros(MAX_LIST + TILE, 2 * UNITS), aligned_zeros(ROW_WIDTH, 2 * UNITS)
-    add_gradients(network, Lists(starts, x, offsets), np.arange(3), *buffers, gradients)
+    labels = rng.random(starts[-1], np.float32) * (rng.random(starts[-1]) < 0.3)
+    add_gradients(network, Lists(starts, x, offsets, labels), np.arange(3), *buffers, gradients)
 
     def loss(parameters):
         scores = np.split(output_of(*parameters, x[:-TILE].astype(float)) + offsets, starts[1:-1])
-        return sum(np.logaddexp.reduce(each) - each[0] for each in scores)
+        return labels @ np.concatenate([np.logaddexp.reduce(each) - each for each in scores])
 
     for number, gradient in enumerate(gradients[1:]):
         step = 1e-6 * rng.normal(size=gradient.shape)
@@ -61,7 +64,7 @@ def test_gradients_equal_finite_differences():
 
 def test_a_stored_network_follows_its_features_by_name(model):
     network = model.moments.network
-    moved = Network.from_arrays(network.to_arrays(), FEATURES[::-1])
+    moved = Network.from_arrays(network.to_arrays(FEATURES), FEATURES[::-1])
     np.testing.assert_equal(moved.hidden[: len(FEATURES)][::-1], network.hidden[: len(FEATURES)])
     with pytest.raises(geoie.GeoIEError, match="unknown feature routine"):
-        Network.from_arrays(network.to_arrays(), FEATURES[:-1])
+        Network.from_arrays(network.to_arrays(FEATURES), FEATURES[:-1])

@@ -10,7 +10,8 @@ from geoie.core.request import Request
 from geoie.geo.sphere import distance_km
 from geoie.models.geoie.scorer import GeoIEScorer
 from geoie.models.ranker.candidates import CandidateGenerator
-from geoie.models.ranker.feature_names import FEATURES
+from geoie.models.ranker.feature_names import FEATURES, TREE_DEFINITIONS
+from geoie.models.ranker.settings import NETWORK_LIMITS, TREE_LIMITS
 from geoie.models.ranker.visitor_index import VisitorIndex
 
 DAY = 86_400e6
@@ -51,7 +52,11 @@ class Dense:
             np.flatnonzero(row)[np.arange(32) * int(row.sum()) // 32] for row in self.visited
         ]
         within = [(1 / (1 + (self.km / km) ** 2))[samples].mean(axis=1) for km in (1, 20)]
-        quantile = np.searchsorted(self.quantiles, self.first.astype(np.float32)) / 256
+
+        def quantile_of(days):
+            return np.searchsorted(self.quantiles, days.astype(np.float32)) / 256
+
+        quantile = quantile_of(self.first)
         same_category = self.codes[:, None] == self.codes
         latest = np.where(self.visited, self.first, -np.inf).max(axis=0)
         return {
@@ -67,6 +72,9 @@ class Dense:
             "category_share": same_category @ self.visitors / self.visitors.sum(),
             "mean_arrival": self.mean_over_visitors(quantile),
             "trend": self.mean_over_visitors(quantile**6),
+            "trend_short": self.mean_over_visitors(quantile**24),
+            "trend_of_returns": self.mean_over_visitors(quantile_of(self.last) ** 6),
+            "age": 1 - quantile_of(self.first.min(axis=0)),
             "first_arrival": self.first.min(axis=0) - today,
             "last_arrival": np.maximum(latest, self.quantiles[0]) - today,
         }
@@ -154,6 +162,7 @@ class Dense:
         }
         same_category = weights @ (self.codes[anchors, None] == self.codes)
         return found | {
+            "one": 1,
             "geoie_score": scores,
             "geoie_margin": scores - np.sort(np.delete(scores, anchors))[-10:].mean(),
             "history_length": len(anchors),
@@ -187,21 +196,22 @@ class Dense:
 
 
 @pytest.mark.parametrize("timed", [True, False])
-def test_every_feature_equals_its_definition(timed):
+@pytest.mark.parametrize("limits", [NETWORK_LIMITS._replace(visitors=150), TREE_LIMITS])
+def test_every_feature_equals_its_definition(timed, limits):
     city = geoie.synthetic_city(users=150, pois=200, visits_per_user=30)
     model = geoie.GeoIE(passes=4, min_visitors=0).fit(city if timed else replace(city, time=None))
     world, dense = model.world, Dense(model)
     generator = CandidateGenerator(
-        GeoIEScorer(world, model.geoie), VisitorIndex.of(world, model.geoie)
+        GeoIEScorer(world, model.geoie), VisitorIndex.of(world, model.geoie, limits), limits
     )
     users = np.flatnonzero(world.histories.lengths <= 64)[:6]
     request = Request(world.histories.take(users), world.default_filter)
-    shortlists = generator.shortlist(request, generator.geoie_scorer.top_k(request, 60))
+    shortlists = generator.shortlist(request)
     for user, pois, features in zip(users, *shortlists, strict=True):
         pois, features, expected = pois[pois >= 0], features[pois >= 0], dense.features(user)
         assert len(set(pois)) == len(pois) > 60
         assert expected.keys() == set(FEATURES)
-        for name, ours in zip(FEATURES, features.T, strict=True):
-            if expected[name] is not None:
+        for name, ours in zip(FEATURES, features.T, strict=False):
+            if expected[name] is not None and (limits.visit_times or name not in TREE_DEFINITIONS):
                 theirs = np.broadcast_to(expected[name], len(world.catalogue))[pois]
                 np.testing.assert_allclose(ours, theirs, 2e-3, 2e-5, err_msg=name)

@@ -1,17 +1,19 @@
 import logging
+from dataclasses import replace
+from pathlib import Path
 
-import lightgbm
 import numpy as np
 import polars as pl
 import pytest
 
 import geoie
 from geoie.core.metrics import mean_ndcg
-from geoie.models.ranker import training
+from geoie.models.ranker import list_network
 from geoie.models.ranker.feature_names import FEATURES
 from geoie.models.ranker.folds import make_folds
 from geoie.models.ranker.forest import Forest
 from geoie.recommending.requests import build_request
+from geoie.recommending.world import World
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +39,28 @@ def test_it_beats_plain_geoie_on_later_visits():
     assert ranker > plain
 
 
-def test_the_forest_predicts_as_lightgbm_does():
-    rng = np.random.default_rng(0)
-    rows = rng.normal(size=(3000, 5)).round(1).astype(np.float32)
-    columns, labels = np.array([0, 2, 4]), np.sin(rows[:, 0]) * rows[:, 4] + rows[:, 2]
-    parameters = {"max_depth": 4, "num_leaves": 9, "use_missing": False, "verbose": -1}
-    booster = lightgbm.train(parameters, lightgbm.Dataset(rows[:, columns], labels), 30)
-    ours = Forest.of(booster, 4, columns).predict(rows)
-    np.testing.assert_allclose(ours, booster.predict(rows[:, columns]), atol=1e-5)
+def test_format_1_trees_follow_their_features_when_columns_move():
+    forest = geoie.load(Path(__file__).parents[2] / "storage/format1/ranker-updated.geoie").second_stage
+    rows = np.random.default_rng(0).random((500, len(FEATURES)), np.float32)
+    moved = Forest.from_arrays(forest.to_arrays(FEATURES), ("newer", *FEATURES[::-1]))
+    np.testing.assert_equal(moved.predict(np.c_[rows[:, :1], rows[:, ::-1]]), forest.predict(rows))
+    with pytest.raises(geoie.GeoIEError, match="unknown feature trend"):
+        Forest.from_arrays(forest.to_arrays(FEATURES), [n for n in FEATURES if n != "trend"])
+
+
+def test_settings_of_the_trees_are_accepted_with_a_warning(caplog):
+    assert geoie.create(leaves=31).settings == geoie.create(trees=20).settings
+    assert caplog.messages == ["The setting trees has no effect: the ranker trains no trees."]
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_no_fold_trains_on_its_own_or_later_held_out_visits(city, timed):
+    world = World.of(city if timed else replace(city, time=None))
+    folds = list(make_folds(world, 3, seed=0))
+    for number, fold in enumerate(folds):
+        for _, held_out, _ in folds[number:]:
+            assert len(held_out.pois) > 100
+            assert (fold.past.histories.find(held_out.rows, held_out.pois) < 0).all()
 
 
 def test_a_fold_holds_exactly_the_real_visits_before_its_cut(model):
@@ -73,18 +89,7 @@ def test_a_poi_has_one_score_under_any_filter_and_in_its_explanation(model, pers
 
 def test_a_new_persons_visits_count_as_made_today(model):
     request = build_request(model.world, geoie.Query(visited=["p001"]))
-    features = model.builtin_scorer.generator.features_of(request, np.array([5]))
-    assert features[0, 0, FEATURES.index("idle_days")] == 0
-
-
-def test_trees_follow_their_features_when_columns_move(model):
-    rows = np.random.default_rng(0).random((500, len(FEATURES)), np.float32)
-    moved = Forest.from_arrays(model.forest.to_arrays(FEATURES), ("newer", *FEATURES[::-1]))
-    np.testing.assert_equal(
-        moved.predict(np.c_[rows[:, :1], rows[:, ::-1]]), model.forest.predict(rows)
-    )
-    with pytest.raises(geoie.GeoIEError, match="unknown feature trend"):
-        Forest.from_arrays(model.forest.to_arrays(FEATURES), [n for n in FEATURES if n != "trend"])
+    assert request.histories.last_times.tolist() == [model.world.events.times.max()]
 
 
 def test_a_poi_past_the_shortlist_is_explained_as_listed(model):
@@ -93,7 +98,7 @@ def test_a_poi_past_the_shortlist_is_explained_as_listed(model):
     assert shares.sum() == pytest.approx(last["score"], abs=1e-4)
 
 
-def test_the_trees_learn_from_travellers_and_then_serve_them(city):
+def test_the_network_learns_from_travellers_and_then_serves_them(city):
     rows = city.to_frame()
     leaving_week = 16 + pl.col("user").str.slice(1).cast(int) % 35
     moves_away = (pl.col("user") < "u400") & (pl.col("time").dt.week() > leaving_week)
@@ -128,14 +133,13 @@ def test_it_keeps_plain_geoie_and_says_so(city, reason, monkeypatch, caplog):
     if reason == "too few":
         city = city.where(city.user < 60)
     else:
-        grow = training.train_forest
-        backwards = lambda *given: (trees := grow(*given))._replace(leaves=-trees.leaves)  # noqa: E731
-        monkeypatch.setattr(training, "train_forest", backwards)
+        monkeypatch.setattr(list_network, "SHRINKAGE", -3.0)
     with caplog.at_level(logging.INFO, "geoie"):
         model = geoie.create(passes=4, folds=1).fit(city)
     assert reason in caplog.text
     assert reason in model.facts["second_stage"]
-    assert model.recommend().equals(geoie.GeoIE(passes=4).fit(city).recommend())
+    plain = model.geoie.top_k(model.world.histories, 10, model.world.default_filter)
+    np.testing.assert_equal(model.answer(geoie.Query()).top.scores[:60], plain.scores[:60])
 
 
 def test_an_answer_for_every_case(city):

@@ -39,7 +39,7 @@ class GeoIESettings(SharedSettings):
     taste: bool = Field(False, description="Whether scores include t · z")
     learning_rate: float = Field(0.35, gt=0, description="Of row-wise Adagrad")
     negatives: int = Field(192, ge=4, le=4096, description="Shared by one user's targets")
-    passes: int | None = Field(None, ge=1, description="Epochs; by early stopping if not given")
+    passes: int | None = Field(None, ge=1, description="Epochs; 12 if not given")
     penalty: float | None = Field(None, ge=0, description="L2; tuned while training if not given")
     check: bool = Field(True, description="Whether to hold out validation visits and tune on them")
     trace: bool = Field(False, description="Record held-out nDCG after each pass, in `facts`")

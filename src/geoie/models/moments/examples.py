@@ -22,8 +22,8 @@ from geoie.models.geoie.kernels import TILE
 from geoie.models.moments.feature_names import FEATURES
 from geoie.models.moments.generator import MomentGenerator
 from geoie.models.moments.moves import Trails
-from geoie.models.moments.network_training import MAX_LIST, Lists
 from geoie.models.moments.retrieval import FROM_GEOIE, FROM_HABITS, FROM_LINKS
+from geoie.models.network.training import Lists
 from geoie.recommending.world import World
 from geoie.runtime.compiling import kernel
 
@@ -41,6 +41,7 @@ MAX_PER_USER, LONG_GAP_CHANCE, RETURN_POWER, STANDING_RETURN = 400, 0.25, 0.3, 0
 LEAST_STANDING, LEAST_SIMULATED = 0.2, 0.03
 # A simulated position is at one of the person's POIs this close to the target in their trail.
 BESIDE, BESIDE_POWER = 8, 1.3
+MAX_LIST = 40
 # A negative's chance to stay in a training list falls with its rank in its section.
 KEEP_CHANCES = np.concatenate(
     [
@@ -194,7 +195,9 @@ class ExampleBuilder:
         if len(self.events.times):
             visits = features[: len(pois), FEATURES.index("visits")]
             offsets += np.log(_chance_by_visits(visits, standing), dtype=np.float32)
-        return Lists(np.unique(starts), features, offsets)
+        starts, labels = np.unique(starts), np.zeros_like(offsets)
+        labels[starts[:-1]] = 1
+        return Lists(starts, features, offsets, labels)
 
     def moments(self, cases: Cases) -> Moments:
         histories = self.histories.take(cases.users)

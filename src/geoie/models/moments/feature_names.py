@@ -151,3 +151,4 @@ PRIOR = {
     "habit_these_hours": 0.5,
     "is_last": -2.0,
 }
+LOG_OFFSETS = {name: feature.log_offset for name, feature in DEFINITIONS.items()}

@@ -10,8 +10,9 @@ from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.parameters import popularity_bias
 from geoie.models.geoie.updating import updated
+from geoie.models.moments.feature_names import FEATURES
 from geoie.models.moments.index import MomentIndex
-from geoie.models.moments.network import Network
+from geoie.models.network import Network
 from geoie.recommending.updating import Change
 from geoie.recommending.world import World
 from geoie.storage import schema
@@ -40,7 +41,7 @@ class FittedMoments(NamedTuple):
         return cls(
             FittedGeoIE.from_arrays(_with_tree(arrays, tree), world.catalogue),
             MomentIndex.from_arrays(unprefixed("index", arrays)),
-            Network.from_arrays(unprefixed("network", arrays)),
+            Network.from_arrays(unprefixed("network", arrays), FEATURES),
             arrays["event_minutes"],
         )
 
@@ -51,7 +52,7 @@ class FittedMoments(NamedTuple):
         return {
             **prefixed("geoie", geoie),
             **prefixed("index", self.counts.to_arrays()),
-            **prefixed("network", self.network.to_arrays()),
+            **prefixed("network", self.network.to_arrays(FEATURES)),
             "event_minutes": self.event_minutes,
         }
 

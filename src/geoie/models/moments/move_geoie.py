@@ -39,9 +39,7 @@ def train_on_moves(trainer: IncrementalTrainer, world: World, index: MomentIndex
         popularity_counts(world),
         world.catalogue.split_points,
     )
-    return trainer.train_on(
-        world, problem, TUNED, LATER_EPOCHS if trainer.started else FIRST_EPOCHS
-    )
+    return trainer.train(world, problem, TUNED, LATER_EPOCHS if trainer.started else FIRST_EPOCHS)
 
 
 def _training_set(index: MomentIndex) -> TrainingSet:

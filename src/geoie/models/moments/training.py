@@ -12,17 +12,19 @@ from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.training.backend import Backend
 from geoie.models.geoie.training.incremental import IncrementalTrainer
 from geoie.models.moments.examples import Cases, ExampleBuilder, timed_cases, untimed_cases
+from geoie.models.moments.feature_names import FEATURES, LOG_OFFSETS, PRIOR
 from geoie.models.moments.fitted import FittedMoments, public_index
 from geoie.models.moments.generator import MomentGenerator
 from geoie.models.moments.move_geoie import SETTINGS, train_on_moves
-from geoie.models.moments.network import Network
-from geoie.models.moments.network_training import Lists, train_network
+from geoie.models.network import Network
+from geoie.models.network.training import Lists, Schedule, train_network
 from geoie.recommending.world import World
 from geoie.runtime.threads import slices
 
 MAX_CASES, MAX_UNTIMED_CASES, CASES_AT_ONCE = 45_000, 15_000, 512
 # With fewer lists than this the network would learn noise, and its prior serves alone.
 MIN_LISTS = 300
+SCHEDULE = Schedule(members=4, units=32, epochs=3, learning_rate=0.01, weight_decay=0.15)
 
 
 class MomentTrainer:
@@ -51,8 +53,8 @@ class MomentTrainer:
         """Make examples from a fold, whose `past` and `geoie` know nothing after its first date."""
         if dates is not None:
             cases = timed_cases(self.world, self.minutes, *dates, MAX_CASES // self.folds, self.rng)
-        elif len(self.minutes) or self.moves.started:
-            return  # folds without dates overlap, so the vectors have seen a second one's POIs
+        elif len(self.minutes):
+            return
         else:
             cases = untimed_cases(self.world, held_out, self.tree, MAX_UNTIMED_CASES, self.rng)
         blocks: list[Cases] = [cases.take(rows) for rows in slices(len(cases.users), CASES_AT_ONCE)]
@@ -77,13 +79,11 @@ class MomentTrainer:
 
     def finish(self) -> tuple[FittedMoments, dict[str, Any]]:
         """Return the trained parts, and facts about their training."""
-        index, count = (
-            public_index(self.world, self.tree, self.minutes),
-            sum(len(block.starts) - 1 for block in self.blocks),
-        )
-        network = (
-            train_network(self.blocks, self.seed) if count >= MIN_LISTS else Network.untrained()
-        )
+        index = public_index(self.world, self.tree, self.minutes)
+        count = sum(len(block.starts) - 1 for block in self.blocks)
+        network = Network.untrained(FEATURES, LOG_OFFSETS, PRIOR)
+        if count >= MIN_LISTS:
+            network = train_network(network, self.blocks, SCHEDULE, self.seed)
         fitted = FittedMoments(
             train_on_moves(self.moves, self.world.public, index), index, network, self.minutes
         )

@@ -1,4 +1,4 @@
-"""The default model: GeoIE and similar users retrieve candidates, and trees re-rank them."""
+"""The default model: GeoIE and similar users retrieve candidates, and a network ranks them."""
 
 from geoie.models.ranker.model import Ranker
 

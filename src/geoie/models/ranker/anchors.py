@@ -16,8 +16,6 @@ from geoie.models.ranker.visitor_index import VISITORS, VisitorIndex
 from geoie.runtime.compiling import subroutine
 from geoie.runtime.simd import WIDTH, aligned_zeros, log2, store
 
-MAX_ANCHORS = 192
-
 
 class Anchors(NamedTuple):
     """One thread's buffers, with a value for each anchor, heaviest first.
@@ -40,9 +38,9 @@ class Anchors(NamedTuple):
     shared_visitors: np.ndarray
 
     @classmethod
-    def allocate(cls) -> Self:
-        block, heap = aligned_zeros(BLOCK_ROWS, MAX_ANCHORS), np.zeros(MAX_ANCHORS, np.int64)
-        integers, floats = np.zeros((3, MAX_ANCHORS), np.int32), aligned_zeros(6, MAX_ANCHORS)
+    def allocate(cls, size: int) -> Self:
+        block, heap = aligned_zeros(BLOCK_ROWS, size), np.zeros(size, np.int64)
+        integers, floats = np.zeros((3, size), np.int32), aligned_zeros(6, size)
         return cls._make([block, heap, *integers, block[WEIGHT], *floats])
 
 
@@ -59,7 +57,7 @@ def choose_anchors(
 ) -> int:
     """Fill `anchors` from one row of `histories`, and return how many there are."""
     start, end = histories.starts[row], histories.starts[row + 1]
-    count = min(end - start, MAX_ANCHORS)
+    count = min(end - start, len(anchors.pois))
     heap = anchors.heap[:count]
     heap_clear(heap)
     for entry in range(start, end):
@@ -73,7 +71,7 @@ def choose_anchors(
         anchors.weights[i] /= total
         anchors.categories[i], anchors.norms[i] = category_codes[poi], source_norms[poi, 1]
         anchors.visitors[i] = index.statistics[poi, VISITORS]
-    for i in range(count, MAX_ANCHORS):
+    for i in range(count, len(anchors.pois)):
         anchors.affinities[i] = 0
     fill_history_block(model.split_points, anchors.pois[:count], anchors.block)
     return count

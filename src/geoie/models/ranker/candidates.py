@@ -8,13 +8,13 @@ import numpy as np
 from geoie.core.request import Request
 from geoie.core.top_k import TopK
 from geoie.models.geoie.scorer import GeoIEScorer
-from geoie.models.ranker.feature_names import FEATURE_ROW, FEATURES, GEOIE_MARGIN, GEOIE_SCORE
+from geoie.models.ranker.feature_names import FEATURE_ROW, GEOIE_MARGIN, GEOIE_SCORE, ROW_WIDTH
 from geoie.models.ranker.features import compute_features
 from geoie.models.ranker.neighbours import Neighbours
+from geoie.models.ranker.settings import Limits
 from geoie.models.ranker.visitor_index import VisitorIndex
 from geoie.runtime.threads import BufferPool
 
-FROM_GEOIE, FROM_NEIGHBOURS = 60, 40
 PEOPLE_AT_ONCE = 64
 # The feature `geoie_margin` is measured from the mean of this many of a person's best scores.
 MARGIN_POIS = 10
@@ -26,16 +26,19 @@ class Candidates(NamedTuple):
 
 
 class CandidateGenerator:
-    def __init__(self, geoie_scorer: GeoIEScorer, index: VisitorIndex) -> None:
+    def __init__(self, geoie_scorer: GeoIEScorer, index: VisitorIndex, limits: Limits) -> None:
+        self.limits = limits
         self.geoie_scorer, self.index, self.world = geoie_scorer, index, geoie_scorer.world
         sizes = len(self.world.users), len(self.world.catalogue)
-        self._pool = BufferPool(partial(Neighbours.allocate, *sizes))
+        self._pool = BufferPool(partial(Neighbours.allocate, *sizes, limits))
 
-    def shortlist(self, request: Request, by_geoie: TopK) -> Candidates:
+    def shortlist(self, request: Request, by_geoie: TopK | None = None) -> Candidates:
         """Return GeoIE's best POIs for the request, plus POIs that similar users have visited."""
-        given = TopK(by_geoie.pois[:, :FROM_GEOIE], by_geoie.scores[:, :FROM_GEOIE])
+        count = self.limits.from_geoie
+        by_geoie = by_geoie or self.geoie_scorer.top_k(request, count)
+        given = TopK(by_geoie.pois[:, :count], by_geoie.scores[:, :count])
         unfiltered = request.poi_filter is self.world.default_filter
-        extra = 0 if request.brief else FROM_NEIGHBOURS
+        extra = 0 if request.brief else self.limits.from_neighbours
         return self._with_features(request, given, extra, given if unfiltered else None)
 
     def features_of(self, request: Request, pois: np.ndarray) -> np.ndarray:
@@ -52,7 +55,7 @@ class CandidateGenerator:
         count = given.pois.shape[1]
         pois = np.empty((histories.size, count + extra), np.int32)
         pois[:, :count] = given.pois
-        features = np.zeros((*pois.shape, len(FEATURES)), np.float32)
+        features = np.zeros((*pois.shape, ROW_WIDTH), np.float32)
         neighbours = self._pool.acquire()
         compute_features(
             geoie.parameters,

@@ -1,8 +1,7 @@
-"""The trees' training examples: users' shortlists, labelled by the POIs that they went on to."""
+"""Examples for plain lists: users' shortlists, labelled by the POIs that they went on to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,36 +12,32 @@ from geoie.core.top_k import NO_POI
 from geoie.data.histories import Histories
 from geoie.geo.sphere import distance_km
 from geoie.models.geoie.fitted import FittedGeoIE
+from geoie.models.geoie.kernels import TILE
 from geoie.models.geoie.scorer import GeoIEScorer
 from geoie.models.geoie.training.backend import Backend
-from geoie.models.ranker.candidates import FROM_GEOIE, PEOPLE_AT_ONCE, CandidateGenerator
+from geoie.models.network.training import Lists
+from geoie.models.ranker.candidates import PEOPLE_AT_ONCE, CandidateGenerator, Candidates
+from geoie.models.ranker.feature_names import GEOIE_MARGIN, NETWORK_FEATURES
 from geoie.models.ranker.folds import Fold
+from geoie.models.ranker.settings import GEOIE_SHARE, NETWORK_LIMITS
 from geoie.models.ranker.visitor_index import VisitorIndex
+from geoie.runtime.simd import padded
 from geoie.runtime.threads import slices
 
-VALIDATION_ONE_IN = 6
+VALIDATION_ONE_IN = 10
 # The share of negatives that a training list keeps. A softmax ranks the same without the rest.
 KEPT_NEGATIVES = 0.4
+# A list with n positives gives each the weight n to the minus this, so heavy users count less.
+POSITIVES_POWER = 0.25
 TRIP_RADIUS_KM, TRIPS_PER_BLOCK = 25.0, 3
 
 
 class Examples(NamedTuple):
-    """Lists of candidates, one after another. Each list holds at least one positive."""
+    """The lists of a block of users. Each list holds at least one positive."""
 
-    features: np.ndarray  # (candidates, features)
-    labels: np.ndarray  # for each candidate: whether the user went there
-    sizes: np.ndarray  # for each list
-    for_validation: np.ndarray  # for each list: whether it is kept from the trees, to judge them
-    travelling: np.ndarray  # for each list: whether it is a traveller's
-
-    @classmethod
-    def concatenate(cls, parts: Iterable["Examples"]) -> "Examples":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def where(self, lists: np.ndarray) -> "Examples":
-        """Return the flagged lists."""
-        rows = np.repeat(lists, self.sizes)
-        return Examples(self.features[rows], self.labels[rows], *[c[lists] for c in self[2:]])
+    training: Lists
+    validation: Lists  # whole lists, of users who are kept from training in every fold
+    trips: int  # how many of the training lists are travellers'
 
 
 @dataclass(frozen=True)
@@ -54,30 +49,28 @@ class ExampleBuilder:
     held_out: Histories
     seed: int
 
-    def __call__(self, users: np.ndarray) -> list[Examples]:
+    def __call__(self, users: np.ndarray) -> Examples:
         world, rng = self.generator.world, np.random.default_rng([self.seed, users[0]])
         request = Request(self.histories.take(users), world.default_filter)
-        return [self._examples(each, rng) for each in (request, *self._trips(request, rng))]
-
-    def _examples(self, request: Request, rng: np.random.Generator) -> Examples:
-        users = request.histories.users.astype(np.int64)
-        by_geoie = self.generator.geoie_scorer.top_k(request, FROM_GEOIE)
-        pois, features = self.generator.shortlist(request, by_geoie)
-        labels = hits(pois, self.held_out.take(users))
-        # A hash of the user, so that nobody is on both sides in different folds.
-        for_validation = (users * 0x9E3779B1 >> 16) % VALIDATION_ONE_IN == 0
-        sampled, useful = rng.random(pois.shape) < KEPT_NEGATIVES, labels.sum(axis=1) > 0
-        kept = (pois != NO_POI) & useful[:, None] & (labels | for_validation[:, None] | sampled)
-        per_list = kept.sum(axis=1), for_validation, np.full(len(users), request.travelling)
-        return Examples(features[kept], labels[kept], *[column[useful] for column in per_list])
+        requests = [request, *self._trips(request, rng)]
+        shortlists = zip(*map(self.generator.shortlist, requests), strict=True)
+        candidates = Candidates(*map(np.concatenate, shortlists))
+        owners = np.concatenate([each.histories.users for each in requests], dtype=np.int64)
+        labels = hits(candidates.pois, self.held_out.take(owners))
+        for_validation = (owners * 0x9E3779B1 >> 16) % VALIDATION_ONE_IN == 0
+        useful = (candidates.pois != NO_POI) & labels.any(axis=1, keepdims=True)
+        sampled = labels | (rng.random(labels.shape) < KEPT_NEGATIVES)
+        for_training = useful & sampled & ~for_validation[:, None]
+        return Examples(
+            _lists(candidates, labels, for_training),
+            _lists(candidates, labels, useful & for_validation[:, None]),
+            int(for_training[len(users) :].any(axis=1).sum()),
+        )
 
     def _trips(self, request: Request, rng: np.random.Generator) -> Iterator[Request]:
         """Yield a traveller's request for a few users who went on to a POI far from all theirs."""
-        points, histories, starts = (
-            request.poi_filter.points,
-            request.histories,
-            self.held_out.starts,
-        )
+        points, histories = request.poi_filter.points, request.histories
+        starts = self.held_out.starts
         entries = rng.integers(starts[histories.users], starts[histories.users + 1])
         destinations = points[self.held_out.pois[entries]]
         km = distance_km(points[histories.pois], destinations[histories.rows])
@@ -88,6 +81,20 @@ class ExampleBuilder:
             yield Request(history, area, destinations[row], travelling=True)
 
 
+def _lists(candidates: Candidates, labels: np.ndarray, kept: np.ndarray) -> Lists:
+    """Pack the flagged candidates into lists, leaving out the people who have none."""
+    width = padded(len(NETWORK_FEATURES))
+    features = np.zeros((kept.sum() + TILE, width), np.float32)
+    features[:-TILE, : len(NETWORK_FEATURES)] = candidates.features[kept, : len(NETWORK_FEATURES)]
+    weights = labels * np.maximum(labels.sum(axis=1, keepdims=True), 1) ** -POSITIVES_POWER
+    return Lists(
+        np.unique(np.append(0, kept.sum(axis=1).cumsum())),
+        features,
+        GEOIE_SHARE * features[:-TILE, GEOIE_MARGIN],
+        weights[kept].astype(np.float32),
+    )
+
+
 def examples_of(
     fold: Fold, geoie: FittedGeoIE, max_lists: int, seed: int, backend: Backend
 ) -> list[Examples]:
@@ -96,8 +103,7 @@ def examples_of(
     users = np.flatnonzero((fold.held_out.lengths > 0) & (histories.lengths > 0))
     users = np.random.default_rng(seed).permutation(users)[:max_lists]
     users = histories.in_spatial_order(users, geoie.tree.positions)
-    generator = CandidateGenerator(GeoIEScorer(past, geoie), VisitorIndex.of(past, geoie))
+    index = VisitorIndex.of(past, geoie, NETWORK_LIMITS)
+    generator = CandidateGenerator(GeoIEScorer(past, geoie), index, NETWORK_LIMITS)
     blocks = [users[rows] for rows in slices(len(users), PEOPLE_AT_ONCE)]
-    return list(
-        chain(*backend.map(ExampleBuilder(generator, histories, fold.held_out, seed), blocks))
-    )
+    return list(backend.map(ExampleBuilder(generator, histories, fold.held_out, seed), blocks))

@@ -4,7 +4,7 @@
 has the same score under any filter. Each `out` below is one candidate's `FEATURE_ROW` record.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,28 +22,12 @@ from geoie.models.ranker.neighbours import (
     reset_neighbours,
     sum_over_visitors,
 )
-from geoie.models.ranker.visitor_index import DAY, VISITORS, VisitorIndex, has_times
+from geoie.models.ranker.tree_features import time_features, today_of
+from geoie.models.ranker.visitor_index import VISITORS, VisitorIndex, has_times
 from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine, vectorized
 
-_FIRST_STATISTIC = FEATURES.index(next(iter(POI_STATISTICS)))
+_FIRST_STATISTIC, _STATISTIC_COUNT = FEATURES.index("visitors"), len(POI_STATISTICS)
 f32 = np.float32  # a bare literal would turn a float32 loop into a float64 one
-
-
-class _Person(NamedTuple):
-    """What is computed once for each person. Days count from the end of the log."""
-
-    user: int
-    history_length: int
-    mean_log_repeats: float
-    mean_log_visitors: float
-    today: np.float32
-    span_days: float
-    later_activity: int
-    # How busy the whole log is in the four windows around `today`.
-    days_after: np.float32
-    month_after: np.float32
-    days_before: np.float32
-    month_before: np.float32
 
 
 @no_alloc_kernel
@@ -77,76 +61,35 @@ def compute_features(
             propose_candidates(
                 all_histories, row, visited, poi_filter, found, neighbours, pois, given
             )
-        person = _describe_person(index, histories, row)
+        means, today = _history_means(index, histories, row), today_of(index, histories, row)
         for column, poi in enumerate(pois):
             if poi == NO_POI:
                 continue
-            for statistic, value in enumerate(index.statistics[poi]):
-                values[row, column, _FIRST_STATISTIC + statistic] = value
+            for statistic in range(_STATISTIC_COUNT):
+                values[row, column, _FIRST_STATISTIC + statistic] = index.statistics[poi, statistic]
             out = records[row, column]
             padded_count = compare_with_anchors(model, anchors, count, poi)
             max_cosine, scale = sum_over_visitors(index, neighbours, poi)
-            _person_features(person, out)
+            out.one, out.history_length = 1, len(visited)
+            out.mean_log_repeats, out.mean_log_visitors = means
             _distance_features(anchors, padded_count, poi_filter.category_codes[poi], out)
             _vector_features(anchors, padded_count, out)
             _neighbour_features(neighbours.visitor_shares[0], max_cosine, out)
             _item_features(anchors, min(padded_count, COUNTED_ANCHORS), out)
             if has_times(index):
-                _time_features(index, neighbours, person, poi, scale, out)
+                time_features(index, neighbours, today, poi, scale, out)
         reset_neighbours(index, count, found, neighbours)
 
 
-@inline
-def _time_kernels(days: np.float32) -> tuple[np.float32, np.float32]:
-    """Return two weights for a gap in days: one that fades over 3 days, and one over 30."""
-    square = days * days
-    return f32(9) / (square + f32(9)), f32(900) / (square + f32(900))
-
-
 @subroutine
-def _describe_person(index: VisitorIndex, histories: Histories, row: int) -> _Person:
+def _history_means(index: VisitorIndex, histories: Histories, row: int) -> tuple[float, float]:
+    """Return the features mean_log_repeats and mean_log_visitors."""
     start, end = histories.starts[row], histories.starts[row + 1]
-    first, last = histories.first_times[start], histories.last_times[start]
     repeats = visitors = 0.0
     for entry in range(start, end):
-        first = min(first, histories.first_times[entry])
-        last = max(last, histories.last_times[entry])
         repeats += np.log(max(histories.counts[entry], 1))
         visitors += np.log1p(index.statistics[histories.pois[entry], VISITORS])
-    today, later = f32(min(last - index.end_time[0], 0) / DAY), 0
-    days_after = month_after = days_before = month_before = f32(0.5)
-    for day in index.day_quantiles:
-        days, month = _time_kernels(day - today)
-        if day > today:
-            days_after, month_after, later = days_after + days, month_after + month, later + 1
-        else:
-            days_before, month_before = days_before + days, month_before + month
-    length = end - start
-    return _Person(
-        histories.users[row],
-        length,
-        repeats / length,
-        visitors / length,
-        today,
-        (last - first) / DAY,
-        later,
-        days_after,
-        month_after,
-        days_before,
-        month_before,
-    )
-
-
-@inline
-def _person_features(person: _Person, out: Any) -> None:
-    out.history_length = person.history_length
-    out.mean_log_repeats = person.mean_log_repeats
-    out.mean_log_visitors = person.mean_log_visitors
-    out.idle_days = -person.today
-    out.span_days = person.span_days
-    out.later_activity = person.later_activity
-    out.first_arrival -= person.today
-    out.last_arrival -= person.today
+    return repeats / (end - start), visitors / (end - start)
 
 
 @vectorized
@@ -203,7 +146,6 @@ def _neighbour_features(shares: Any, max_cosine: float, out: Any) -> None:
     out.idf_cosine_2, out.idf_cosine_4 = shares.idf_cosine_2, shares.idf_cosine_4
     out.random_walk, out.weighted_cosine_2 = shares.random_walk, shares.weighted_cosine_2
     out.containment_2, out.any_overlap = shares.containment_2, shares.any_overlap
-    out.same_day, out.same_month = shares.same_day, shares.same_month
     out.max_cosine = max_cosine
     out.cosine_2_per_visitor = out.cosine_2 / (out.visitors + 3)
     out.idf_cosine_2_per_visitor = out.idf_cosine_2 / np.sqrt(out.visitors + 3)
@@ -226,30 +168,3 @@ def _item_features(anchors: Anchors, count: int, out: Any) -> None:
     out.item_cosine, out.item_cosine_3, out.item_cosine_max = mean, mean_3, highest
     out.item_forward_max, out.item_backward_max = forward_max, shared_max / visitors
     out.item_forward_near = near
-
-
-@subroutine
-def _time_features(
-    index: VisitorIndex, neighbours: Neighbours, person: _Person, poi: int, scale: float, out: Any
-) -> None:
-    """Describe who first came to the POI around the time of the person's last visit.
-
-    `scale` is the number of visitors that each one in the index's sample stands for.
-    """
-    days_after = month_after = days_before = month_before = similar = companions = f32(0)
-    for entry in range(index.starts[poi], index.starts[poi + 1]):
-        user, gap = index.users[entry], index.days[entry] - person.today
-        days, month = _time_kernels(gap)
-        later, earlier = f32(gap > 0 and user != person.user), f32(gap <= 0)
-        days_after, month_after = days_after + days * later, month_after + month * later
-        days_before, month_before = days_before + days * earlier, month_before + month * earlier
-        similarity = neighbours.similarities[neighbours.slots[user]]
-        similar += similarity.idf_cosine_2 * month
-        companions += similarity.same_day * month * later
-    out.arrivals_days_after = days_after * scale / person.days_after
-    out.arrivals_month_after = month_after * scale / person.month_after
-    out.arrivals_days_before = days_before * scale / person.days_before
-    out.arrivals_month_before = month_before * scale / person.month_before
-    out.similar_arrivals = similar * scale / (neighbours.totals[0].idf_cosine_2 + 1e-12)
-    out.companion_arrivals = companions * scale
-    out.next_discovery = neighbours.next_discoveries[poi]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from geoie.core.holdout import hold_out
+from geoie.core.holdout import fold_numbers
 from geoie.data.histories import Histories
 from geoie.recommending.world import World
 
@@ -23,18 +24,18 @@ def make_folds(world: World, count: int, seed: int) -> Iterator[Fold]:
     """Yield consecutive periods at the end of the log, earliest first.
 
     A log without times, or with too few distinct ones, has some of each user's POIs held out.
+    Either way, each fold's past holds all of the one before and its held-out visits.
     """
     histories, times = world.histories, world.histories.first_times
     shares = 1 - HELD_OUT_SHARE * np.arange(count, 0, -1)
     dates = [*np.quantile(times, shares, method="lower").tolist(), world.latest_time]
     by_date = bool((np.diff(dates) > 0).all())
-    for fold in range(count):
-        if by_date:
-            start, end = dates[fold : fold + 2]
+    if by_date:
+        for start, end in pairwise(dates):
             past = world.with_events(world.events.times <= start)
             yield Fold(past, histories.where((start < times) & (times <= end)), (start, end))
-        else:
-            held = hold_out(histories, world.catalogue.points, HELD_OUT_SHARE, seed + fold)
-            yield Fold(
-                replace(world, histories=histories.where(~held)), histories.where(held), None
-            )
+        return
+    folds = fold_numbers(histories, world.catalogue.points, HELD_OUT_SHARE, seed, count)
+    for fold in reversed(range(count)):
+        past = replace(world, histories=histories.where(folds > fold))
+        yield Fold(past, histories.where(folds == fold), None)

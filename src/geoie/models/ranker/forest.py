@@ -1,23 +1,14 @@
-"""LightGBM's trees as plain arrays.
-
-A file of arrays outlives LightGBM's versions, is shared between workers, and lets any number of
-threads score without OpenMP or a slow import.
-"""
+"""The gradient-boosted trees that are the second stage in a format-1 model file."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.errors import GeoIEError
 from geoie.runtime.compiling import kernel
 from geoie.storage import schema
-from geoie.storage.arrays import Arrays, pack_names, unpack_names
+from geoie.storage.arrays import Arrays, feature_columns, pack_names
 from geoie.storage.schema import Array
-
-if TYPE_CHECKING:
-    from lightgbm import Booster
-
 
 SCHEMA: schema.Schema = {
     "features": Array("uint8", ("trees", "leaves"), indexes="names"),
@@ -34,41 +25,11 @@ class Forest(NamedTuple):
     leaves: np.ndarray  # float32
 
     @classmethod
-    def of(cls, booster: "Booster", depth: int, columns: np.ndarray) -> Self:
-        """Convert a LightGBM model. Its feature number i becomes the column `columns[i]`."""
-        trees = booster.dump_model()["tree_info"]
-        shape = len(trees), 1 << depth
-        features, thresholds = np.zeros(shape, np.uint8), np.full(shape, np.finfo(np.float32).max)
-        leaves = np.zeros(shape, np.float32)
-
-        def add_node(tree: int, index: int, node: dict[str, Any]) -> None:
-            if "leaf_value" in node:
-                # Below a shallow leaf, the padding nodes' huge thresholds send every row left.
-                leftmost_leaf = index << (depth + 1 - index.bit_length())
-                leaves[tree, leftmost_leaf - shape[1]] = node["leaf_value"]
-                return
-            threshold = np.float32(node["threshold"])
-            rounded_up = float(threshold) > node["threshold"]
-            thresholds[tree, index] = (
-                np.nextafter(threshold, np.float32(-np.inf)) if rounded_up else threshold
-            )
-            features[tree, index] = columns[node["split_feature"]]
-            add_node(tree, 2 * index, node["left_child"])
-            add_node(tree, 2 * index + 1, node["right_child"])
-
-        for number, tree in enumerate(trees):
-            add_node(number, 1, tree["tree_structure"])
-        return cls(features, thresholds, leaves)
-
-    @classmethod
     def from_arrays(cls, arrays: Arrays, names: Sequence[str]) -> Self:
         """Load trees for rows whose columns are `names`, whatever their order was when saved."""
-        stored = unpack_names(arrays["feature_names"])
-        leaves = schema.check(arrays, SCHEMA, names=len(stored))["leaves"]
+        columns = np.array(feature_columns(arrays["feature_names"], names), np.uint8)
+        leaves = schema.check(arrays, SCHEMA, names=len(columns))["leaves"]
         schema.require(leaves.bit_count() == 1, "the trees are not complete")
-        if unknown := set(stored) - set(names):
-            raise GeoIEError(f"The model uses the unknown feature {min(unknown)}. Upgrade geoie.")
-        columns = np.array([names.index(name) for name in stored], np.uint8)
         return cls(columns[arrays["features"]], arrays["thresholds"], arrays["leaves"])
 
     def to_arrays(self, names: Sequence[str]) -> Arrays:

@@ -11,11 +11,12 @@ from geoie.models.geoie.updating import updated
 from geoie.models.moments.fitted import FittedMoments
 from geoie.models.moments.generator import MomentGenerator
 from geoie.models.moments.scorer import MomentScorer
+from geoie.models.network import Network
 from geoie.models.ranker.candidates import CandidateGenerator
-from geoie.models.ranker.feature_names import FEATURES
+from geoie.models.ranker.feature_names import FEATURES, NETWORK_FEATURES
 from geoie.models.ranker.forest import Forest
 from geoie.models.ranker.scorer import RankerScorer
-from geoie.models.ranker.settings import RankerSettings
+from geoie.models.ranker.settings import NETWORK_LIMITS, TREE_LIMITS, Limits, RankerSettings
 from geoie.models.ranker.visitor_index import VisitorIndex
 from geoie.recommending.updating import Change
 from geoie.recommending.world import World
@@ -25,14 +26,14 @@ if TYPE_CHECKING:
     from geoie.models.geoie.training.backend import Backend
 
 
-# Trees that have seen fewer travellers than this make travellers' lists worse.
+# A second stage that has seen fewer travellers than this makes travellers' lists worse.
 MIN_TRAVELLER_LISTS = 50
 
 
 class Ranker(InfluenceModel):
-    """A GeoIE, gradient-boosted trees that correct its scores, and a network for moments.
+    """A GeoIE, a small network that corrects its scores, and another for moments.
 
-    Where the trees do not help, it serves GeoIE's lists, and `facts["second_stage"]` says why.
+    Where correcting does not help, it serves GeoIE's lists, and `facts["second_stage"]` says why.
     It takes the arguments of `Model`. docs/geoie.md lists its settings.
 
     Example:
@@ -44,22 +45,17 @@ class Ranker(InfluenceModel):
     settings_type = RankerSettings
 
     def learn_on(self, backend: "Backend") -> Arrays:
-        from geoie.models.ranker.boosting import require_lightgbm
-        from geoie.models.ranker.training import train_second_stages
+        from geoie.models.ranker.training import train_stages
 
-        require_lightgbm()
-        settings, seed = self.settings, self.seed
-        geoie, facts = backend.fit_geoie(self.world, settings, seed)
-        forest, moments, more = train_second_stages(
-            self.full_world, geoie, settings, seed, facts["penalty"], backend
+        geoie, network, moments, self.facts = train_stages(
+            self.full_world, self.settings, self.seed, backend
         )
-        self.facts = facts | more
-        return _to_arrays(self.world, geoie, forest, moments)
+        return _to_arrays(self.world, geoie, network, moments)
 
     def updated_arrays(self, change: Change) -> Arrays:
         geoie = updated(self.geoie, change)
         moments = self.moments and self.moments.updated(change, geoie.tree)
-        return _to_arrays(change.world.public, geoie, self.forest, moments)
+        return _to_arrays(change.world.public, geoie, self.second_stage, moments)
 
     def make_moment_scorer(self) -> MomentAnswerer | None:
         own = super().make_moment_scorer()
@@ -71,8 +67,9 @@ class Ranker(InfluenceModel):
 
     def check_arrays(self) -> None:
         super().check_arrays()
-        if self.forest is not None:
-            VisitorIndex.check_arrays(unprefixed("visitor_index", self.arrays), self.world)
+        if self.second_stage is not None:
+            index = unprefixed("visitor_index", self.arrays)
+            VisitorIndex.check_arrays(index, self.world, _limits_of(self.second_stage))
         if stored := unprefixed("moments", self.arrays):
             FittedMoments.check_arrays(stored, self.full_world, self.geoie.tree)
 
@@ -83,27 +80,41 @@ class Ranker(InfluenceModel):
         return FittedMoments.from_arrays(stored, self.world, self.geoie.tree) if stored else None
 
     @cached_property
-    def forest(self) -> Forest | None:
+    def second_stage(self) -> Network | Forest | None:
+        if stored := unprefixed("network", self.arrays):
+            return Network.from_arrays(stored, NETWORK_FEATURES)
         stored = unprefixed("forest", self.arrays)
         return Forest.from_arrays(stored, FEATURES) if stored else None
 
     @cached_property
     def builtin_scorer(self) -> Scorer:
         geoie_scorer = GeoIEScorer(self.world, self.geoie)
-        if self.forest is None:
+        if self.second_stage is None:
             return geoie_scorer
         index = VisitorIndex.from_arrays(unprefixed("visitor_index", self.arrays))
         knows_travellers = self.facts.get("traveller_lists", 0) >= MIN_TRAVELLER_LISTS
-        return RankerScorer(CandidateGenerator(geoie_scorer, index), self.forest, knows_travellers)
+        generator = CandidateGenerator(geoie_scorer, index, _limits_of(self.second_stage))
+        return RankerScorer(generator, self.second_stage, knows_travellers)
+
+
+def _limits_of(second_stage: Network | Forest) -> Limits:
+    return NETWORK_LIMITS if isinstance(second_stage, Network) else TREE_LIMITS
 
 
 def _to_arrays(
-    world: World, geoie: FittedGeoIE, forest: Forest | None, moments: FittedMoments | None
+    world: World,
+    geoie: FittedGeoIE,
+    second_stage: Network | Forest | None,
+    moments: FittedMoments | None,
 ) -> Arrays:
     arrays = geoie.to_arrays()
     if moments is not None:
         arrays |= prefixed("moments", moments.to_arrays())
-    if forest is not None:
-        arrays |= prefixed("forest", forest.to_arrays(FEATURES))
-        arrays |= prefixed("visitor_index", VisitorIndex.of(world, geoie).to_arrays())
+    if isinstance(second_stage, Network):
+        arrays |= prefixed("network", second_stage.to_arrays(NETWORK_FEATURES))
+    elif second_stage is not None:
+        arrays |= prefixed("forest", second_stage.to_arrays(FEATURES))
+    if second_stage is not None:
+        index = VisitorIndex.of(world, geoie, _limits_of(second_stage))
+        arrays |= prefixed("visitor_index", index.to_arrays())
     return arrays

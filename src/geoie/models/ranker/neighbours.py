@@ -10,9 +10,10 @@ import numpy as np
 from geoie.core.filters import PoiFilter, allows
 from geoie.core.top_k import NO_POI, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
-from geoie.models.ranker.anchors import MAX_ANCHORS, Anchors
-from geoie.models.ranker.feature_names import SIMILARITIES
-from geoie.models.ranker.visitor_index import DAY, MAX_VISITORS, VISITORS, VisitorIndex, has_times
+from geoie.models.ranker.anchors import Anchors
+from geoie.models.ranker.feature_names import SIMILARITIES, TREE_SIMILARITIES
+from geoie.models.ranker.settings import Limits
+from geoie.models.ranker.visitor_index import DAY, VISITORS, VisitorIndex, has_times
 from geoie.runtime.compiling import subroutine
 from geoie.runtime.simd import WIDTH, aligned_zeros, load, masked, splat, store
 
@@ -21,9 +22,8 @@ COUNTED_ANCHORS = 64
 # This many of the most similar neighbours propose candidates, from up to so many POIs each.
 PROPOSERS, MAX_PROPOSALS_EACH = 48, 512
 # The similarities of one neighbour fill one SIMD vector, so that they can be summed together.
-SIMILARITY_ROW = np.dtype(
-    {"names": list(SIMILARITIES), "formats": ["f4"] * len(SIMILARITIES), "itemsize": 4 * WIDTH}
-)
+_NAMES = [*SIMILARITIES, *TREE_SIMILARITIES]
+SIMILARITY_ROW = np.dtype({"names": _NAMES, "formats": ["f4"] * len(_NAMES), "itemsize": 4 * WIDTH})
 
 
 class Neighbours(NamedTuple):
@@ -45,12 +45,12 @@ class Neighbours(NamedTuple):
     heap_scores: np.ndarray
 
     @classmethod
-    def allocate(cls, users: int, pois: int) -> Self:
-        slots = min(users, MAX_ANCHORS * MAX_VISITORS) + 1
+    def allocate(cls, users: int, pois: int, limits: Limits) -> Self:
+        slots = min(users, limits.anchors * limits.visitors) + 1
         vectors = aligned_zeros(2 + slots, WIDTH)
         records = vectors.view(SIMILARITY_ROW).ravel()
         return cls(
-            anchors=Anchors.allocate(),
+            anchors=Anchors.allocate(limits.anchors),
             slots=np.zeros(users, np.int32),
             users=np.zeros(slots, np.int32),
             masks=np.zeros(slots, np.int64),
@@ -62,8 +62,8 @@ class Neighbours(NamedTuple):
             votes=np.zeros(pois, np.float32),
             voted=np.zeros(PROPOSERS * MAX_PROPOSALS_EACH, np.int32),
             proposers=np.zeros(PROPOSERS, np.int32),
-            heap=np.zeros(MAX_ANCHORS, np.int64),
-            heap_scores=np.zeros(MAX_ANCHORS, np.float32),
+            heap=np.zeros(max(PROPOSERS, limits.from_neighbours), np.int64),
+            heap_scores=np.zeros(max(PROPOSERS, limits.from_neighbours), np.float32),
         )
 
 

@@ -1,4 +1,6 @@
-"""The reasons into which the trees' correction is split, and how each is put into words."""
+"""The reasons into which the second stage's correction is split, and how each is put into words."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,16 +12,20 @@ from geoie.core.explaining import (
     shapley_values,
     similar_people_reason,
 )
-from geoie.models.ranker.feature_names import FEATURE_ROW, FEATURES, SIMILARITIES
-from geoie.models.ranker.forest import Forest
-from geoie.models.ranker.settings import GEOIE_SHARE
+from geoie.models.ranker.feature_names import FEATURE_ROW, FEATURES, SIMILARITIES, TREE_SIMILARITIES
 
 # A feature belongs to the first reason that has a prefix of its name. Those that belong to none
 # describe the person, and so are the same for all candidates.
 _PREFIXES = {
     "popularity": ("visitors", "poi_", "visitor_", "local_", "susceptibility_"),
-    "trend": ("trend", "mean_arrival", "first_arrival", "last_arrival", "arrivals_"),
-    "similar-people": (*SIMILARITIES, "max_cosine", "similar_arrivals", "companion_arrivals"),
+    "trend": ("trend", "age", "mean_arrival", "first_arrival", "last_arrival", "arrivals_"),
+    "similar-people": (
+        *SIMILARITIES,
+        *TREE_SIMILARITIES,
+        "max_cosine",
+        "similar_arrivals",
+        "companion_arrivals",
+    ),
     "similar-places": ("geoie_", "item_", "affinity", "vector_", "next_discovery"),
     "area": ("density_", "nearest_km", "main_poi_km", "mean_log_km"),
     "category": ("category_", "same_category"),
@@ -33,10 +39,13 @@ USUAL_TREND = 1 / 7
 
 
 def split_correction(
-    forest: Forest, row: np.ndarray, background: np.ndarray, has_category: bool
+    correction: Callable[[np.ndarray], np.ndarray],
+    row: np.ndarray,
+    background: np.ndarray,
+    has_category: bool,
 ) -> Explanation:
     """Compare one POI's features with those of the person's other candidates."""
-    shares = shapley_values(lambda x: forest.predict(x) / GEOIE_SHARE, row, background, GROUPS)
+    shares = shapley_values(correction, row, background, GROUPS)
     values, alike = row.view(FEATURE_ROW)[0], shares["similar-places"] > 0
     rising = values["trend"] > USUAL_TREND
     reasons = {

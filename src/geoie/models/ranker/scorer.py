@@ -1,4 +1,4 @@
-"""Answering requests in two stages: retrieve a shortlist, then score it with the trees."""
+"""Answering requests in two stages: retrieve a shortlist, then correct its scores."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import numpy as np
 from geoie.core.explaining import Explanation
 from geoie.core.request import Request
 from geoie.core.top_k import NO_POI, TopK, continue_lists, top_k_of_candidates
-from geoie.models.ranker.candidates import FROM_GEOIE, PEOPLE_AT_ONCE, CandidateGenerator
+from geoie.models.network import Network
+from geoie.models.ranker.candidates import PEOPLE_AT_ONCE, CandidateGenerator
 from geoie.models.ranker.feature_names import GEOIE_SCORE
 from geoie.models.ranker.forest import Forest
 from geoie.models.ranker.reasons import split_correction
@@ -15,19 +16,14 @@ from geoie.models.ranker.settings import GEOIE_SHARE
 from geoie.runtime.threads import parallel_map, slices
 
 
-def final_scores(forest: Forest, features: np.ndarray) -> np.ndarray:
-    """Return GeoIE's score plus the trees' correction, which is put on GeoIE's scale."""
-    return features[..., GEOIE_SCORE] + forest.predict(features) / np.float32(GEOIE_SHARE)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class RankerScorer:
     generator: CandidateGenerator
-    forest: Forest
-    knows_travellers: bool  # whether the trees were trained on travellers' lists too
+    second_stage: Network | Forest
+    knows_travellers: bool  # whether it was trained on travellers' lists too
 
     def top_k(self, request: Request, k: int) -> TopK:
-        if not self._trees_apply(request):
+        if not self._corrects(request):
             return self.generator.geoie_scorer.top_k(request, k)
         people = request.histories.size
         if people <= PEOPLE_AT_ONCE:
@@ -42,33 +38,39 @@ class RankerScorer:
         return top
 
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
-        if not self._trees_apply(request):
+        if not self._corrects(request):
             return self.generator.geoie_scorer.score(request, candidates)
-        return final_scores(self.forest, self.generator.features_of(request, candidates))
+        return self._scores(self.generator.features_of(request, candidates))
 
     def explain(self, request: Request, poi: int) -> Explanation:
         generator = self.generator
         visits, others, _ = generator.geoie_scorer.explain(request, poi)
-        if not self._trees_apply(request):
+        if not self._corrects(request):
             return Explanation(visits, others | {"ranker": 0.0})
         row = generator.features_of(request, np.array([poi]))[0, 0]
-        pois, features = generator.shortlist(
-            request, generator.geoie_scorer.top_k(request, FROM_GEOIE)
-        )
+        pois, features = generator.shortlist(request)
         has_category = bool(generator.world.catalogue.category_codes[poi])
-        split = split_correction(self.forest, row, features[pois != NO_POI], has_category)
+        split = split_correction(self._correction, row, features[pois != NO_POI], has_category)
         others |= {name: others.get(name, 0) + share for name, share in split.others.items()}
-        rest = float(final_scores(self.forest, row) - visits.sum() - sum(others.values()))
+        rest = float(self._scores(row) - visits.sum() - sum(others.values()))
         return Explanation(visits, others | {"ranker": rest}, split.reasons)
 
-    def _trees_apply(self, request: Request) -> bool:
+    def _corrects(self, request: Request) -> bool:
         return self.knows_travellers or not request.travelling
 
+    def _correction(self, features: np.ndarray) -> np.ndarray:
+        """Return what the second stage adds, on the scale of GeoIE's scores."""
+        return self.second_stage.predict(features) / np.float32(GEOIE_SHARE)
+
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        return features[..., GEOIE_SCORE] + self._correction(features)
+
     def _top_k_of_block(self, request: Request, k: int) -> TopK:
-        depth = k if request.brief else max(k, FROM_GEOIE)
+        shortlisted = self.generator.limits.from_geoie
+        depth = k if request.brief else max(k, shortlisted)
         by_geoie = self.generator.geoie_scorer.top_k(request, depth)
         pois, features = self.generator.shortlist(request, by_geoie)
-        top = top_k_of_candidates(pois, final_scores(self.forest, features), k)
-        if k > FROM_GEOIE:
+        top = top_k_of_candidates(pois, self._scores(features), k)
+        if k > shortlisted:
             continue_lists(top, by_geoie)
         return top

@@ -8,7 +8,8 @@ from geoie.data.histories import Histories
 from geoie.geo.simd_distance import POINT_FLOATS, distances, gather_points
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.retrieval.bounds import FIRST, REST
-from geoie.models.ranker.feature_names import POI_STATISTICS
+from geoie.models.ranker.feature_names import POI_STATISTICS, TREE_STATISTICS
+from geoie.models.ranker.settings import Limits
 from geoie.recommending.world import World
 from geoie.runtime.compiling import inline, kernel
 from geoie.runtime.simd import WIDTH, fma, reduce_sum
@@ -16,17 +17,16 @@ from geoie.storage import schema
 from geoie.storage.arrays import Arrays, prefixed, unprefixed
 from geoie.storage.schema import Array, Starts
 
-# A POI keeps only a sample of its visitors, so that a list costs the same in any amount of data.
-MAX_VISITORS = 512
 DAY = 86_400e6
-VISITORS = list(POI_STATISTICS).index("visitors")
+STATISTICS = (*POI_STATISTICS, *TREE_STATISTICS)
+VISITORS, FIRST_ARRIVAL, LAST_ARRIVAL = map(STATISTICS.index, ("visitors", *TREE_STATISTICS))
 SCHEMA: schema.Schema = {
     "starts": Starts("pois", "entries"),
     "users": Array("int32", ("entries",), indexes="users"),
-    "days": Array("float32", ("entries",)),
-    "adjacent_pois": Array("int32", ("entries", 2), indexes="pois", lowest=-1),
+    "days": Array("float32", ("timed entries",)),
+    "adjacent_pois": Array("int32", ("timed entries", 2), indexes="pois", lowest=-1),
     "end_time": Array("int64", (1,)),
-    "day_quantiles": Array("float32", (256,)),
+    "day_quantiles": Array("float32", ("quantiles",)),
     "statistics.visitors": Array("float32", ("pois",)),
 }
 
@@ -36,47 +36,51 @@ class VisitorIndex(NamedTuple):
 
     starts: np.ndarray
     users: np.ndarray
-    days: np.ndarray  # from `end_time` to the user's first visit, so at most 0; 0 without times
-    adjacent_pois: np.ndarray  # (entries, 2): their new POIs within a day before and after, or -1
-    end_time: np.ndarray  # (1,): the time of the log's last visit
-    day_quantiles: np.ndarray  # evenly spaced quantiles of the days of all first visits
-    statistics: np.ndarray  # (POIs, POI_STATISTICS)
+    statistics: np.ndarray  # (POIs, STATISTICS)
+    # Only format 1's trees use these. The days count from `end_time`, so they are at most 0.
+    end_time: np.ndarray = np.zeros(1, np.int64)  # the time of the log's last visit, or 0
+    days: np.ndarray = np.zeros(0, np.float32)  # of each entry's first visit
+    day_quantiles: np.ndarray = np.zeros(0, np.float32)  # of all first visits, evenly spaced
+    # For each entry: the user's new POIs within a day before and after it, or -1.
+    adjacent_pois: np.ndarray = np.zeros((0, 2), np.int32)
 
     @classmethod
-    def of(cls, world: World, geoie: FittedGeoIE) -> Self:
+    def of(cls, world: World, geoie: FittedGeoIE, limits: Limits) -> Self:
         histories, end_time = world.histories, np.array([world.latest_time])
-        days = (np.minimum(histories.first_times - end_time, 0) / DAY).astype(np.float32)
+        days = _days(world, histories.first_times)
         visitors = histories.visitors(len(world.catalogue))
-        starts = np.concatenate([[0], np.cumsum(np.minimum(visitors, MAX_VISITORS))])
+        starts = np.concatenate([[0], np.cumsum(np.minimum(visitors, limits.visitors))])
         entries = _sample_by_poi(histories.pois, visitors, starts)
-        quantiles = np.quantile(days if len(days) else [0], (np.arange(256) + 0.5) / 256)
-        return cls(
-            starts,
-            histories.rows[entries],
-            days[entries],
-            _adjacent_pois(histories)[entries],
-            end_time,
-            quantiles.astype(np.float32),
-            _statistics(world, geoie, days, quantiles),
-        )
+        quantiles = np.quantile(np.sort(days) if len(days) else [0], (np.arange(256) + 0.5) / 256)
+        index = starts, histories.rows[entries], _statistics(world, geoie, days, quantiles)
+        if not limits.visit_times:
+            return cls(*index)
+        adjacent = _adjacent_pois(histories)[entries]
+        return cls(*index, end_time, days[entries], quantiles.astype(np.float32), adjacent)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        """A statistic that is newer than the file is left at 0, as its trees cannot use it."""
+        """A statistic that is newer than the file is left at 0, as its model cannot use it."""
         stored = unprefixed("statistics", arrays)
         zeros = np.zeros_like(stored["visitors"])
-        statistics = np.stack([stored.get(name, zeros) for name in POI_STATISTICS], 1, dtype="f4")
+        statistics = np.stack([stored.get(name, zeros) for name in STATISTICS], 1, dtype="f4")
         return cls._make((arrays | {"statistics": statistics})[name] for name in cls._fields)
 
     def to_arrays(self) -> Arrays:
         arrays = self._asdict()
-        statistics = dict(zip(POI_STATISTICS, arrays.pop("statistics").T, strict=True))
+        statistics = dict(zip(STATISTICS, arrays.pop("statistics").T, strict=True))
         return arrays | prefixed("statistics", statistics)
 
     @staticmethod
-    def check_arrays(arrays: Arrays, world: World) -> None:
-        schema.check(arrays, SCHEMA, pois=len(world.catalogue), users=len(world.users))
-        schema.require(np.diff(arrays["starts"]).max() <= MAX_VISITORS, "too many visitors")
+    def check_arrays(arrays: Arrays, world: World, limits: Limits) -> None:
+        sizes = schema.check(arrays, SCHEMA, pois=len(world.catalogue), users=len(world.users))
+        schema.require(np.diff(arrays["starts"]).max() <= limits.visitors, "too many visitors")
+        complete = sizes["timed entries"] == sizes["entries"]
+        schema.require(complete or not arrays["end_time"][0], "visitors lack their times")
+
+
+def _days(world: World, times: np.ndarray) -> np.ndarray:
+    return (np.minimum(times - world.latest_time, 0) / DAY).astype(np.float32)
 
 
 @inline
@@ -109,7 +113,7 @@ def _adjacent_pois(histories: Histories) -> np.ndarray:
 def _statistics(
     world: World, geoie: FittedGeoIE, days: np.ndarray, day_quantiles: np.ndarray
 ) -> np.ndarray:
-    """Compute POI_STATISTICS. The two arrival times count from the end of the log here."""
+    """Compute STATISTICS. The two arrival times count from the end of the log here."""
     histories, size, tree = world.histories, len(world.catalogue), geoie.tree
     pois, visitors, codes = histories.pois, histories.visitors(size), world.catalogue.category_codes
 
@@ -118,13 +122,16 @@ def _statistics(
         overall = values.mean(dtype=np.float64) if len(values) else 0
         return (np.bincount(pois, values, size) + 2 * overall) / (visitors + 2)
 
+    def quantile_of(days: np.ndarray) -> np.ndarray:
+        return np.searchsorted(day_quantiles, days) / len(day_quantiles)
+
     leaves = np.flatnonzero(tree.children == 0)
     leaves = leaves[np.argsort(tree.begins[leaves])]
     leaf_sizes = tree.ends[leaves] - tree.begins[leaves]
     leaf = np.repeat(np.arange(len(leaves)), leaf_sizes)[tree.positions]
     densities = _own_densities(histories, geoie.parameters.split_points)
     norms = geoie.searcher.index.norms[:, tree.positions]
-    quantile = np.searchsorted(day_quantiles, days) / len(day_quantiles)
+    quantile = quantile_of(days)
     first, last = np.zeros(size, np.float32), np.full(size, day_quantiles[0], np.float32)
     np.minimum.at(first, pois, days)
     np.maximum.at(last, pois, days)
@@ -141,10 +148,15 @@ def _statistics(
         "category_share": (np.bincount(codes, visitors) / max(len(pois), 1))[codes],
         "mean_arrival": mean_over_visitors(quantile),
         "trend": mean_over_visitors(quantile**6),
+        "trend_short": mean_over_visitors(quantile**24),
+        "trend_of_returns": mean_over_visitors(
+            quantile_of(_days(world, histories.last_times)) ** 6
+        ),
+        "age": 1 - quantile_of(first),
         "first_arrival": first,
         "last_arrival": last,
     }
-    return np.stack([columns[name] for name in POI_STATISTICS], axis=1, dtype=np.float32)
+    return np.stack([columns[name] for name in STATISTICS], axis=1, dtype=np.float32)
 
 
 @kernel

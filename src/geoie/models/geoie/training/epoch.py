@@ -158,26 +158,7 @@ class TrainingProblem:
         """
         assert self.validation is not None
         users = rng.permutation(self.validation.history.size)[: ceil(share * VALIDATION_SAMPLE)]
-        data = self.validation._replace(decay_gradients=True)
-        return self._measure(model, data, users, rng, runner)
-
-    def validation_likelihood(
-        self, model: Parameters, runner: BatchRunner, share: float = 1.0
-    ) -> np.ndarray:
-        """Return block totals summed over the same users and negatives at every call."""
-        assert self.validation is not None
-        users = np.arange(min(self.validation.history.size, ceil(share * 2 * VALIDATION_SAMPLE)))
-        return self._measure(model, self.validation, users, np.random.default_rng(0), runner)
-
-    def _measure(
-        self,
-        model: Parameters,
-        data: TrainingSet,
-        users: np.ndarray,
-        rng: np.random.Generator,
-        runner: BatchRunner,
-    ) -> np.ndarray:
-        data = data._replace(vector_gradients=False)
+        data = self.validation._replace(decay_gradients=True, vector_gradients=False)
         plan = BlockSize(2 * MAX_SOURCES, MAX_TARGETS, 128).plan(data, users, rng)
         return runner.run(model, data, self.sampler, plan).sum(axis=0)
 

@@ -17,11 +17,8 @@ from geoie.models.geoie.training.epoch import (
     TrainingState,
     add_to_average,
 )
-from geoie.models.geoie.training.tuning import AutoTuner
+from geoie.models.geoie.training.trainer import AVERAGE_MEMORY
 from geoie.recommending.world import World
-
-# The running average restarts as if after this many epochs, so that it soon reflects new visits.
-AVERAGE_MEMORY = 5
 
 
 class IncrementalTrainer:
@@ -30,16 +27,10 @@ class IncrementalTrainer:
         self.rng, self.runner = np.random.default_rng(seed), BatchRunner()
         self.started = False
 
-    def train(self, world: World, epochs: int) -> FittedGeoIE:
-        """Go on training on a world's visits, and return a copy of the result."""
-        problem = TrainingProblem.of(world, self.tree, self.settings, world.visitors, None)
-        tuned = AutoTuner(world, self.settings, self.seed).current
-        return self.train_on(world, problem, tuned, epochs)
-
-    def train_on(
+    def train(
         self, world: World, problem: TrainingProblem, tuned: Hyperparameters, epochs: int
     ) -> FittedGeoIE:
-        """Do the same for any problem over the world's POIs."""
+        """Go on training on a problem over the world's POIs, and return a copy of the result."""
         if not self.started:
             self.state = TrainingState.initial(world, self.settings, self.rng)
             self.average = self.state.vectors.copy()

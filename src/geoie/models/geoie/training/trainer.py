@@ -1,11 +1,9 @@
 """The default training schedule: tune on validation visits, then finish on all visits."""
 
-from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
 
-from geoie.core.early_stopping import stop_early
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.cold_start import impute_vectors
 from geoie.models.geoie.fitted import FittedGeoIE
@@ -13,21 +11,23 @@ from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training.batches import BatchRunner
 from geoie.models.geoie.training.epoch import (
     HISTORY_WEIGHTS,
+    INITIAL_ACCUMULATOR,
     TrainingProblem,
     TrainingState,
     add_to_average,
 )
-from geoie.models.geoie.training.layout import OBJECTIVE
-from geoie.models.geoie.training.tuning import AutoTuner, per_visit
+from geoie.models.geoie.training.tuning import AutoTuner
 from geoie.models.geoie.training.validation import ValidationSet
 from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
 VALIDATION_USERS = 1200
-FIRST_MEASURED_EPOCH, MAX_TUNING_EPOCHS, FINAL_EPOCHS = 4, 18, 4
-EPOCHS_WITHOUT_VALIDATION = 10
-# Tuning stops when two epochs add less than this to the log likelihood of a validation visit.
-MIN_GAIN = 0.004
+# The tuned penalty keeps the vectors from overfitting. Twice the epochs gain under 1%.
+EPOCHS, FINAL_EPOCHS, EPOCHS_WITHOUT_VALIDATION = 12, 2, 10
+# With more visits, the running average restarts as if after this many epochs, to reflect them soon.
+AVERAGE_MEMORY = 3
+# Adagrad then keeps this share of its accumulators, so that it learns the new visits quickly.
+KEPT_ACCUMULATORS = 0.1
 
 
 class GeoIETrainer(Protocol):
@@ -46,8 +46,6 @@ class GeoIETrainer(Protocol):
     def run_epoch(self) -> None:
         """Train for one epoch and then, while visits are held out, step the tuner."""
 
-    def validation_likelihood(self) -> float: ...
-
     def validation_ndcg(self) -> float: ...
 
     def fitted(self) -> FittedGeoIE:
@@ -58,27 +56,22 @@ def run_schedule(
     trainer: GeoIETrainer, settings: GeoIESettings
 ) -> tuple[FittedGeoIE, dict[str, Any]]:
     """Train to the end, and return the model and the facts about its training."""
-    fixed_epochs, curve = settings.passes, []
-    remaining = fixed_epochs or EPOCHS_WITHOUT_VALIDATION
-    with progress("Training geoie", fixed_epochs or MAX_TUNING_EPOCHS + FINAL_EPOCHS) as advance:
-
-        def tuning_epochs(count: int) -> Iterator[float]:
-            for epoch in range(1, count + 1):
-                trainer.run_epoch()
-                advance(1)
-                if settings.trace:
-                    curve.append(trainer.validation_ndcg())
-                if not fixed_epochs and epoch >= FIRST_MEASURED_EPOCH and epoch % 2 == 0:
-                    yield trainer.validation_likelihood()
-
-        if settings.check and trainer.hold_out():
-            remaining = min(FINAL_EPOCHS, (remaining + 1) // 2)
-            count = fixed_epochs - remaining if fixed_epochs else MAX_TUNING_EPOCHS
-            stop_early(tuning_epochs(count), patience=1, min_gain=MIN_GAIN)
-        trainer.use_all_visits()
-        for _ in range(remaining):
+    tunes, curve = settings.check and trainer.hold_out(), []
+    epochs = settings.passes or (EPOCHS if tunes else EPOCHS_WITHOUT_VALIDATION)
+    tuning_epochs = epochs - min(FINAL_EPOCHS, (epochs + 1) // 2) if tunes else 0
+    with progress("Training geoie", epochs) as advance:
+        for epoch in range(epochs):
+            if epoch == tuning_epochs:
+                trainer.use_all_visits()
             trainer.run_epoch()
             advance(1)
+            if settings.trace and epoch < tuning_epochs:
+                curve.append(trainer.validation_ndcg())
+    return finish(trainer, curve)
+
+
+def finish(trainer: GeoIETrainer, curve: list[float]) -> tuple[FittedGeoIE, dict[str, Any]]:
+    """Return the model, with vectors for the POIs that have no visits too, and its facts."""
     fitted, visited = trainer.fitted(), trainer.world.visitors > 0
     impute_vectors(fitted.parameters, trainer.world.catalogue, visited, ~visited)
     return fitted, {"passes": trainer.epochs, "penalty": trainer.tuner.penalty, "curve": curve}
@@ -95,7 +88,17 @@ class LocalTrainer:
             AutoTuner(world, settings, seed),
         )
         self.state = TrainingState.initial(world, settings, self.rng)
-        self.average, self.epochs = self.state.vectors.copy(), 0
+        self.average, self.epochs, self.averaged = self.state.vectors.copy(), 0, 0
+
+    def extend(self, world: World, epochs: int) -> None:
+        """Train on, in a world with more visits. Models from before do not change."""
+        self.world, self.average = world, self.average.copy()
+        self.averaged = min(self.averaged, AVERAGE_MEMORY)
+        accumulators = self.state.poi_accumulators
+        accumulators[:] = np.maximum(accumulators * KEPT_ACCUMULATORS, INITIAL_ACCUMULATOR)
+        self.use_all_visits()
+        for _ in range(epochs):
+            self.run_epoch()
 
     def hold_out(self) -> bool:
         validation = self.validation = ValidationSet.of(self.world, VALIDATION_USERS, self.seed)
@@ -114,15 +117,11 @@ class LocalTrainer:
     def run_epoch(self) -> None:
         problem, tuned = self.problem, self.tuner.current
         problem.run_epoch(self.state, tuned, self.rng, self.runner)
-        self.epochs += 1
-        add_to_average(self.average, self.state.vectors, self.epochs)
+        self.epochs, self.averaged = self.epochs + 1, self.averaged + 1
+        add_to_average(self.average, self.state.vectors, self.averaged)
         if problem.validation:
             model = problem.parameters(self.state.vectors, tuned.decay)
             self.tuner.step(problem.validation_gradients(model, self.rng, self.runner))
-
-    def validation_likelihood(self) -> float:
-        totals = self.problem.validation_likelihood(self.fitted().parameters, self.runner)
-        return float(per_visit(totals)[OBJECTIVE])
 
     def validation_ndcg(self) -> float:
         return self.validation.ndcg(self.fitted(), self.world.default_filter)

@@ -11,7 +11,7 @@ from geoie.models.geoie.training.epoch import Hyperparameters
 from geoie.models.geoie.training.layout import DECAY_GRADIENTS, WEIGHT_SUM
 from geoie.recommending.world import World
 
-INITIAL_SCALE, INITIAL_POWER, INITIAL_PENALTY = 6.0, -0.18, 9.0
+INITIAL_SCALE, INITIAL_POWER, INITIAL_PENALTY = 6.0, -0.18, 6.0
 DECAY_LEARNING_RATE = 0.008
 TARGET_OVERFIT = 0.08
 

@@ -1,4 +1,4 @@
-"""The network that scores a moment's candidates: a linear prior plus one gated hidden layer.
+"""The network that scores candidates from their features: a linear prior plus one gated layer.
 
 With x the logged and standardised features, a score is
 
@@ -9,14 +9,12 @@ distance. On check-in data this ranks better than gradient-boosted trees, and tr
 the time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.errors import GeoIEError
 from geoie.models.geoie.kernels import TILE, gather_matmul
-from geoie.models.moments.feature_names import DEFINITIONS, FEATURES, PRIOR, ROW_WIDTH
 from geoie.runtime.compiling import kernel, no_alloc_kernel, subroutine
 from geoie.runtime.simd import (
     WIDTH,
@@ -25,13 +23,14 @@ from geoie.runtime.simd import (
     load,
     log2,
     maximum,
+    padded,
     reduce_sum,
     splat,
     store,
     where_above,
 )
 from geoie.storage import schema
-from geoie.storage.arrays import Arrays, pack_names, unpack_names
+from geoie.storage.arrays import Arrays, feature_columns, pack_names
 from geoie.storage.schema import Array
 
 # The rows of `Network.inputs`. A feature is logged, clipped to its range in training, and scaled.
@@ -45,58 +44,62 @@ SCHEMA: schema.Schema = {
 
 
 class Network(NamedTuple):
-    inputs: np.ndarray  # (6, ROW_WIDTH)
-    linear: np.ndarray  # (ROW_WIDTH,)
-    hidden: np.ndarray  # (ROW_WIDTH, 2 · units): A and then B
+    """A row of features is padded to `width`, a multiple of WIDTH. Its first is always 1."""
+
+    inputs: np.ndarray  # (6, width)
+    linear: np.ndarray  # (width,)
+    hidden: np.ndarray  # (features, 2 · units): A and then B
     output: np.ndarray  # (units,)
 
     @classmethod
-    def untrained(cls, units: int = WIDTH) -> Self:
-        """Return a network that gives the prior alone."""
-        inputs = aligned_zeros(6, ROW_WIDTH)
-        for column, (name, feature) in enumerate(DEFINITIONS.items()):
-            inputs[INVERSE_OFFSET, column] = feature.log_offset and 1 / feature.log_offset
-            inputs[PRIOR_WEIGHT, column] = PRIOR.get(name, 0)
-        linear, output = np.zeros(ROW_WIDTH, np.float32), np.zeros(units, np.float32)
-        return cls(inputs, linear, aligned_zeros(ROW_WIDTH, 2 * units), output)
+    def zeros(cls, features: int, units: int) -> Self:
+        linear, output = np.zeros(padded(features), np.float32), np.zeros(units, np.float32)
+        return cls(
+            aligned_zeros(6, len(linear)), linear, aligned_zeros(features, 2 * units), output
+        )
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, names: Sequence[str] = FEATURES) -> Self:
+    def untrained(
+        cls, names: Sequence[str], log_offsets: Mapping[str, float], prior: Mapping[str, float]
+    ) -> Self:
+        """Return a network that gives the prior alone.
+
+        Args:
+            log_offsets: A feature with an offset above 0 is taken as ln(1 + value / offset).
+            prior: The weights of some features, after that.
+        """
+        network = cls.zeros(len(names), WIDTH)
+        for column, name in enumerate(names):
+            network.inputs[INVERSE_OFFSET, column] = 1 / (log_offsets.get(name) or np.inf)
+            network.inputs[PRIOR_WEIGHT, column] = prior.get(name, 0)
+        return network
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, names: Sequence[str]) -> Self:
         """Load a network for rows whose columns are `names`, whatever their order when saved."""
-        stored = unpack_names(arrays["feature_names"])
-        sizes = schema.check(arrays, SCHEMA, features=len(stored))
+        columns = feature_columns(arrays["feature_names"], names)
+        sizes = schema.check(arrays, SCHEMA, features=len(columns))
         units = sizes["units"]
         schema.require(units and units % WIDTH == 0 and sizes["columns"] == 2 * units, "odd layers")
-        if unknown := set(stored) - set(names):
-            raise GeoIEError(f"The model uses the unknown feature {min(unknown)}. Upgrade geoie.")
-        network, columns = cls.untrained(units), [names.index(name) for name in stored]
-        network.inputs[:] = 0
+        network = cls.zeros(len(names), units)
         network.inputs[:, columns], network.linear[columns] = arrays["inputs"], arrays["linear"]
         network.hidden[columns], network.output[:] = arrays["hidden"], arrays["output"]
         return network
 
-    def to_arrays(self) -> Arrays:
-        used = slice(len(FEATURES))
-        return {
-            "feature_names": pack_names(FEATURES),
-            "inputs": self.inputs[:, used],
-            "linear": self.linear[used],
-            "hidden": self.hidden[used],
-            "output": self.output,
-        }
+    def to_arrays(self, names: Sequence[str]) -> Arrays:
+        used = {"inputs": self.inputs[:, : len(names)], "linear": self.linear[: len(names)]}
+        return self._asdict() | used | {"feature_names": pack_names(names)}
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """Score raw features of shape (candidates, ROW_WIDTH)."""
-        return _predict(self, features)
+        """Score each row of raw features, which is the last axis and is at least `width` long."""
+        return _predict(self, features.reshape(-1, features.shape[-1])).reshape(features.shape[:-1])
 
 
 @kernel
 def _predict(network: Network, features: np.ndarray) -> np.ndarray:
     scores, chunk = np.empty(len(features), np.float32), 16 * TILE
-    rows, columns = (
-        np.zeros((chunk, ROW_WIDTH), np.float32),
-        np.arange(len(FEATURES)).astype(np.int32),
-    )
+    rows = np.zeros((chunk, len(network.linear)), np.float32)
+    columns = np.arange(len(network.hidden)).astype(np.int32)
     hidden = np.empty((chunk, network.hidden.shape[1]), np.float32)
     for start in range(0, len(features), chunk):
         count = min(chunk, len(features) - start)
@@ -117,18 +120,19 @@ def standardise(
 def _standardise(
     inputs: np.ndarray, features: np.ndarray, out: np.ndarray, priors: np.ndarray
 ) -> None:
+    width = inputs.shape[1]
     for row in range(len(features)):
         prior = splat(0.0)
-        for at in range(0, ROW_WIDTH, WIDTH):
-            raw = load(features, row * ROW_WIDTH + at)
-            inverse_offset = load(inputs, INVERSE_OFFSET * ROW_WIDTH + at)
+        for at in range(0, width, WIDTH):
+            raw = load(features, row * features.shape[1] + at)
+            inverse_offset = load(inputs, INVERSE_OFFSET * width + at)
             logged = log2(fma(maximum(raw, 0.0), inverse_offset, 1.0)) * np.log(2)
             x = where_above(inverse_offset, 0.0, logged, raw)
-            prior = fma(x, load(inputs, PRIOR_WEIGHT * ROW_WIDTH + at), prior)
-            highest = load(inputs, HIGHEST * ROW_WIDTH + at)
-            x = maximum(where_above(x, highest, highest, x), load(inputs, LOWEST * ROW_WIDTH + at))
-            x = x - load(inputs, MEAN * ROW_WIDTH + at)
-            store(out, row * ROW_WIDTH + at, x * load(inputs, INVERSE_DEVIATION * ROW_WIDTH + at))
+            prior = fma(x, load(inputs, PRIOR_WEIGHT * width + at), prior)
+            highest = load(inputs, HIGHEST * width + at)
+            x = maximum(where_above(x, highest, highest, x), load(inputs, LOWEST * width + at))
+            x = x - load(inputs, MEAN * width + at)
+            store(out, row * width + at, x * load(inputs, INVERSE_DEVIATION * width + at))
         priors[row] = reduce_sum(prior)
 
 
@@ -145,7 +149,7 @@ def forward(
 
     `columns` lists the numbers of all features. Both matrices are padded to a whole TILE of rows.
     """
-    units, zero, one = len(network.output), np.int64(0), np.int64(1)
+    width, units, zero, one = x.shape[1], len(network.output), np.int64(0), np.int64(1)
     gather_matmul(x, x.shape[1], one, count, network.hidden, columns, zero, 2 * units, hidden)
     for row in range(count):
         score, start = splat(0.0), 2 * units * row
@@ -153,6 +157,6 @@ def forward(
             active = maximum(load(hidden, start + at), 0.0)
             gated = fma(active, load(hidden, start + units + at), active)
             score = fma(gated, load(network.output, at), score)
-        for at in range(0, ROW_WIDTH, WIDTH):
-            score = fma(load(x, row * ROW_WIDTH + at), load(network.linear, at), score)
+        for at in range(0, width, WIDTH):
+            score = fma(load(x, row * width + at), load(network.linear, at), score)
         scores[row] += reduce_sum(score)
