@@ -11,7 +11,6 @@ from geoie.cluster.checkpoints import Checkpoint
 from geoie.cluster.regions import WorldArrays, partition_users
 from geoie.cluster.sharing import Shared
 from geoie.cluster.workers import Workers
-from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.parameters import Parameters, popularity_bias
 from geoie.models.geoie.settings import GeoIESettings
@@ -51,7 +50,7 @@ class RegionalTrainer:
         self.checkpoint, self.epochs, self.resumed_epochs = checkpoint, 0, 0
         self.tuner = AutoTuner(world, settings, seed)
         self.measured: dict[str, float] = {}  # kept for a resumed schedule, which asks again
-        self.tree = SpatialTree.of(world.catalogue.points)
+        self.tree = world.catalogue.tree
         saved = checkpoint.load()
         self.requested_regions = saved[0]["regions"] if saved else workers.count
         self.users = partition_users(world.histories, self.tree, self.requested_regions)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoie.data import csr
+from geoie.geo.simd_distance import chord_between
 from geoie.runtime.compiling import inline, kernel
 
 # Who may be shown a POI: anybody, only the people who have been there, or nobody.
@@ -71,18 +72,11 @@ def sorted_contains(ordered: np.ndarray, value: int) -> bool:
     return found
 
 
-@inline
-def chord_between(point: np.ndarray, other: np.ndarray) -> float:
-    """Return the straight-line distance in km between two 3-D points."""
-    x, y, z = point[0] - other[0], point[1] - other[1], point[2] - other[2]
-    return np.sqrt(x * x + y * y + z * z)
-
-
 @kernel
-def chords_to_allowed_pois(poi_filter: PoiFilter) -> np.ndarray:
-    """Return the straight-line km from the filter's centre to each POI that it allows."""
-    chords, count = np.empty(len(poi_filter.points)), 0
-    for poi in range(len(chords)):
+def chords_to_allowed_pois(poi_filter: PoiFilter, pois: np.ndarray) -> np.ndarray:
+    """Return the straight-line km from the filter's centre to each of `pois` that it allows."""
+    chords, count = np.empty(len(pois)), 0
+    for poi in pois:
         if allows(poi_filter, 0, poi_filter.excluded[:0], poi):
             chords[count] = chord_between(poi_filter.points[poi], poi_filter.centre)
             count += 1

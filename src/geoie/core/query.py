@@ -85,9 +85,12 @@ Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 
 
+_IDS = TypeAdapter[list[str]](Ids, config=ConfigDict(defer_build=True))
+
+
 def parse_ids(ids: Any) -> list[str]:
     try:
-        return TypeAdapter(Ids).validate_python(ids)
+        return _IDS.validate_python(ids)
     except ValidationError as error:
         raise GeoIEError(f"Bad ids: {describe(error)}.") from None
 

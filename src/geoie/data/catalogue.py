@@ -1,5 +1,6 @@
 """The POIs: ids, positions and what else is known of them."""
 
+from collections.abc import Collection
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -10,6 +11,7 @@ from geoie.data.categories import CategoryIndex
 from geoie.data.opening_hours import Schedules
 from geoie.errors import GeoIEError, UnknownIdError, suggestion
 from geoie.geo.sphere import to_points, to_split_points
+from geoie.geo.tree import SpatialTree
 from geoie.geo.zones import zone_at
 
 COLUMNS = ("poi", "lat", "lon", "name", "category")
@@ -60,6 +62,10 @@ class Catalogue:
         return to_split_points(self.points)
 
     @cached_property
+    def tree(self) -> SpatialTree:
+        return SpatialTree.of(self.points)
+
+    @cached_property
     def zones(self) -> tuple[list[ZoneInfo], np.ndarray]:
         """The distinct time zones of the POIs, and each POI's index among them."""
         found: dict[ZoneInfo, int] = {}
@@ -89,6 +95,13 @@ class Catalogue:
         if poi not in self.rows:
             raise UnknownIdError(f"Unknown POI {poi!r}: the model's catalogue does not hold it.")
         return self.rows[poi]
+
+    def flags_of(self, pois: Collection[str]) -> np.ndarray:
+        """Flag the POIs with these ids. Unknown ids are passed over."""
+        wanted, flags = pl.Series(list(pois), dtype=pl.String), np.zeros(len(self), np.bool_)
+        rows = self.ids.search_sorted(wanted).clip(upper_bound=len(self) - 1)
+        flags[rows.filter(self.ids[rows] == wanted).to_numpy()] = True
+        return flags
 
     def label(self, row: int) -> str:
         """Return what to call a POI in a sentence: its name, or else its category and id."""

@@ -1,8 +1,7 @@
 """Sort and gather millions of rows, on every core and in chunks that fit the cache.
 
-This module exists because of `benchmarks/reading.py`, which compares it and
-`reading/downcasting.py` with plain Polars. On 9 million rows, plain Polars took 1.6 to 1.9 times as
-long and needed 1.6 to 2.0 times the peak memory.
+With plain Polars in place of this module and `reading/downcasting.py`, reading 9 million rows takes
+1.6 to 1.9 times as long, and 1.6 to 2.0 times the peak memory.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Distances and decays inside kernels, sixteen at a time. POIs come as `to_split_points`."""
+"""Distances and decays inside kernels, mostly sixteen at a time from `to_split_points`."""
 
 import numpy as np
 
@@ -67,3 +67,10 @@ def apply_decay(km: Vector, curve: np.ndarray) -> Vector:
     x = maximum(km, FLOOR_KM)
     linear = fma(x, broadcast(curve, 2), broadcast(curve, 0))
     return exp2(fma(log2(x + broadcast(curve, 3)), broadcast(curve, 1), linear))
+
+
+@inline
+def chord_between(point: np.ndarray, other: np.ndarray) -> float:
+    """Return the straight-line distance in km between two 3-D points."""
+    x, y, z = point[0] - other[0], point[1] - other[1], point[2] - other[2]
+    return np.sqrt(x * x + y * y + z * z)

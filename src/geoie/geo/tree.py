@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from geoie.geo.simd_distance import chord_between
 from geoie.geo.sphere import EARTH_RADIUS_KM, to_split_points
 from geoie.runtime.compiling import kernel
 
@@ -49,12 +50,33 @@ class SpatialTree(NamedTuple):
             and np.bincount(self.order).max() == 1
         )
 
+    def within(self, points: np.ndarray, centre: np.ndarray, chord_km: float) -> np.ndarray:
+        """Return the POIs within a straight-line distance of `centre`, in the tree's order."""
+        return _within(self, points, centre, chord_km)
+
     @property
     def positions(self) -> np.ndarray:
         """The index of each POI in `order`."""
         positions = np.empty_like(self.order)
         positions[self.order] = np.arange(len(positions))
         return positions
+
+
+@kernel
+def _within(tree: SpatialTree, points: np.ndarray, centre: np.ndarray, reach: float) -> np.ndarray:
+    found, count, stack = np.empty(len(points), np.int32), 0, [np.int64(0)]
+    while stack:
+        node = stack.pop()
+        # A stored centre is rounded to 2 m.
+        if chord_between(tree.centres[node], centre) > reach + tree.radii[node] + 2e-3:
+            continue
+        if child := np.int64(tree.children[node]):
+            stack.extend((child + 1, child))
+            continue
+        for poi in tree.order[tree.begins[node] : tree.ends[node]]:
+            found[count] = poi
+            count += chord_between(points[poi], centre) <= reach
+    return found[:count]
 
 
 @kernel

@@ -4,9 +4,9 @@ import logging
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.data.histories import Histories
 from geoie.geo.decay import FLOOR_KM
+from geoie.geo.simd_distance import chord_between
 from geoie.geo.sphere import EARTH_RADIUS_KM, distance_km
 from geoie.runtime.compiling import kernel
 

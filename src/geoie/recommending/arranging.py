@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.core.query import Filters
 from geoie.core.request import Request
 from geoie.core.rules import Rules
 from geoie.core.top_k import NO_POI, TopK, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
+from geoie.geo.simd_distance import chord_between
 from geoie.geo.sphere import chord_km
 from geoie.recommending.selection import Selection
 from geoie.recommending.world import World

@@ -62,6 +62,8 @@ class Model:
     settings_type: ClassVar[type[Settings]] = Settings
     needs_times: ClassVar[bool] = False
     serves_new_users: ClassVar[bool] = True
+    # The cached properties that closing a POI or changing the rules leaves as they are.
+    derived_from_arrays: ClassVar[tuple[str, ...]] = ()
 
     settings: Any
     arrays: Arrays  # what `learn` returned
@@ -76,7 +78,7 @@ class Model:
         self.arrays, self.facts = {}, {}
         self._world: World | None = None
         self._recommender: Recommender | None = None
-        self._provenance = saving.Provenance()
+        self._provenance, self._derived = saving.Provenance(), dict[str, Any]()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join([f'seed={self.seed}', str(self.settings)])})"
@@ -498,15 +500,20 @@ class Model:
         if change.affects_learning or (can_update and change.affects_privacy):
             with thread_limit(self.threads), single_threaded_blas():
                 arrays = self.bound_to(state.world, arrays, state.facts).updated_arrays(change)
-        self._set_state(change.world, arrays, state.facts)
+        unchanged = change.keeps_the_data and arrays is state.arrays
+        self._set_state(change.world, arrays, state.facts, self._derived if unchanged else {})
 
-    def _set_state(self, world: World, arrays: Arrays, facts: dict[str, Any]) -> None:
-        """Replace the fitted state in one step."""
+    def _set_state(
+        self, world: World, arrays: Arrays, facts: dict[str, Any], derived: Mapping[str, Any] = {}
+    ) -> None:
+        """Replace the fitted state in one step. `derived` has cached properties that still hold."""
         world.selector.check_rules(strict=False)
         bound = self.bound_to(world, arrays, facts)
+        vars(bound).update(derived)
         scorers = bound.make_scorer(), bound.make_moment_scorer()
         fresh = self.bound_to(world, arrays, facts)
         fresh._world, fresh._provenance = world, self._provenance
+        fresh._derived = {n: v for n, v in vars(bound).items() if n in self.derived_from_arrays}
         fresh._recommender = Recommender(
             self.name, world, arrays, facts, *scorers, self.serves_new_users
         )

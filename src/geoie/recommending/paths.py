@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.core.request import TRAVEL_KM, Request
 from geoie.data.histories import NOBODY, Histories
+from geoie.geo.simd_distance import chord_between
 from geoie.geo.sphere import chord_km
 from geoie.runtime.compiling import kernel
 

@@ -17,6 +17,7 @@ from geoie.data.histories import NOBODY, Histories, pair_keys
 from geoie.data.local_time import MINUTE, minute_of_week, read_time
 from geoie.errors import UnknownIdError
 from geoie.geo.sphere import chord_km, to_points
+from geoie.geo.tree import SpatialTree
 from geoie.geo.zones import zone_at
 from geoie.recommending.world import World
 from geoie.storage.imports import read_pairs
@@ -201,12 +202,13 @@ def _filter_for(
         radius = float(chord_km(query.within_km or REACH_KM)) + 1e-9
         poi_filter = poi_filter._replace(centre=position, radius=radius)
         if query.within_km is None and not standing and query.candidates is None:
-            poi_filter = poi_filter._replace(radius=_default_radius(poi_filter))
+            poi_filter = poi_filter._replace(radius=_default_radius(poi_filter, catalogue.tree))
     return poi_filter
 
 
-def _default_radius(poi_filter: PoiFilter) -> float:
-    chords = chords_to_allowed_pois(poi_filter)
+def _default_radius(poi_filter: PoiFilter, tree: SpatialTree) -> float:
+    in_reach = tree.within(poi_filter.points, poi_filter.centre, poi_filter.radius)
+    chords = chords_to_allowed_pois(poi_filter, in_reach)
     last = min(MIN_POIS_IN_RADIUS, len(chords)) - 1
     needed = np.partition(chords, last)[last] if last >= 0 else 0.0
     return float(max(chord_km(DEFAULT_RADIUS_KM), needed)) + 1e-9

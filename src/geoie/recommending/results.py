@@ -34,19 +34,21 @@ class Lists:
     def table(self) -> pl.DataFrame:
         """Return the table of `Model.recommend`, with one row for each recommendation."""
         catalogue = self.world.catalogue
-        people, ranks, pois, scores, paths = _flatten(*self.top, self.paths, self.world.visitors)
+        indices, ranks, scores = _flatten(*self.top, self.paths, self.world.visitors, self.offset)
+        size, (_, pois, paths) = len(ranks), indices
         if self.promoted is not None:
             paths[self.promoted[self.top.pois != NO_POI]] = PROMOTED
         # Indexing by a UInt32 Series takes a tenth of the time of `gather`, which plans a query.
-        poi_rows = pl.Series(pois)
+        # Slicing one Series is likewise much quicker than making three.
+        joined = pl.Series(indices.ravel())
+        people, poi_rows, path_rows = [joined.slice(n * size, size) for n in range(3)]
         poi, *details = [column[poi_rows] for column in (*catalogue.columns, *self.attributes)]
         if self.position is not None:
             km = distance_km(catalogue.points[pois], self.position)
             details.append(pl.Series("distance_km", km))
-        user = pl.Series("user", self.users, pl.String)
-        user = user[pl.Series(people)] if len(user) != 1 else user.new_from_index(0, len(pois))
-        rank, score = pl.Series("rank", ranks + self.offset), pl.Series("score", scores)
-        return pl.DataFrame([user, rank, poi, score, *details, _PATH_NAMES[pl.Series(paths)]])
+        table = pl.Series("user", self.users, pl.String)[people].to_frame()
+        rank, score = pl.Series("rank", ranks), pl.Series("score", scores)
+        return table.hstack([rank, poi, score, *details, _PATH_NAMES[path_rows]], in_place=True)
 
 
 def attribute_columns(catalogue: Catalogue, names: Sequence[str]) -> list[pl.Series]:
@@ -57,16 +59,17 @@ def attribute_columns(catalogue: Catalogue, names: Sequence[str]) -> list[pl.Ser
 
 @kernel
 def _flatten(
-    pois: np.ndarray, scores: np.ndarray, paths: np.ndarray, visitors: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Turn padded lists into the columns person, rank, POI, score and path."""
-    people, flat_pois, flat_paths = np.empty((3, pois.size), np.uint32)
-    ranks, flat_scores, count = np.empty(pois.size, np.int64), np.empty(pois.size, np.float32), 0
+    pois: np.ndarray, scores: np.ndarray, paths: np.ndarray, visitors: np.ndarray, offset: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Turn padded lists into columns: a matrix of person, POI and path, then ranks and scores."""
+    size, count = np.count_nonzero(pois != NO_POI), 0
+    indices = np.empty((3, size), np.uint32)
+    ranks, flat_scores = np.empty(size, np.int64), np.empty(size, np.float32)
     for person in range(len(pois)):
         for index, poi in enumerate(pois[person]):
             if poi != NO_POI:
-                people[count], ranks[count], flat_pois[count] = person, index + 1, poi
-                flat_scores[count] = scores[person, index]
-                flat_paths[count] = paths[person] if visitors[poi] > 0 else NEW_POI
+                indices[0, count], indices[1, count] = person, poi
+                indices[2, count] = paths[person] if visitors[poi] > 0 else NEW_POI
+                ranks[count], flat_scores[count] = offset + index + 1, scores[person, index]
                 count += 1
-    return people[:count], ranks[:count], flat_pois[:count], flat_scores[:count], flat_paths[:count]
+    return indices, ranks, flat_scores

@@ -39,7 +39,7 @@ class Selector:
         """Raise an error if the rules name an unknown column or, if strict, category or POI."""
         promoted = self.rules.promote.pois if self.rules.promote else ()
         try:
-            self._flags(self.rules, strict)
+            self._flags(self.rules, strict) if strict else self.by_rules
             for poi in (*(self.rules.exclude or ()), *promoted) if strict else ():
                 self.catalogue.row(poi)
         except GeoIEError as error:
@@ -48,13 +48,15 @@ class Selector:
     @cached_property
     def by_rules(self) -> np.ndarray:
         """Flags the POIs that the rules let through. Old rules may name what has since gone."""
-        return self._flags(self.rules, strict=False) & ~self._named(self.rules.exclude or [])
+        return self._flags(self.rules, strict=False) & ~self.catalogue.flags_of(
+            self.rules.exclude or []
+        )
 
     def _select(self, query: Filters, strict: bool) -> Selection:
         flags, promoted = self.by_rules & self._flags(query, strict), None
         if promotion := self.rules.promote:
             is_new = promotion.new & (self.visitors < NEW_BELOW)
-            promoted = flags & (self._named(promotion.pois) | is_new)
+            promoted = flags & (self.catalogue.flags_of(promotion.pois) | is_new)
         return Selection(
             _ALL if flags.all() else flags,
             promoted if promoted is not None and promoted.any() else None,
@@ -77,8 +79,3 @@ class Selector:
 
     def _attribute(self, name: str) -> Attribute:
         return self._attributes.get(name, lambda: Attribute(self.catalogue.column(name)))
-
-    def _named(self, pois: list[str]) -> np.ndarray:
-        flags = np.zeros(len(self.catalogue), np.bool_)
-        flags[[self.catalogue.rows[poi] for poi in pois if poi in self.catalogue.rows]] = True
-        return flags

@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoie.core.filters import PoiFilter, allows, chord_between
+from geoie.core.filters import PoiFilter, allows
 from geoie.core.request import Request
 from geoie.core.top_k import TopK, heap_clear, heap_pop_all, heap_push
 from geoie.data.catalogue import Catalogue
 from geoie.data.categories import CategoryIndex
 from geoie.data.histories import Histories
+from geoie.geo.simd_distance import chord_between
 from geoie.geo.tree import SpatialTree
 from geoie.recommending.world import World
 from geoie.runtime.caching import LruCache
@@ -47,7 +48,7 @@ class SimilarScorer:
     """A scorer for requests whose one history holds the seed alone."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.tree = world.public, SpatialTree.of(world.catalogue.points)
+        self.world, self.tree = world.public, world.catalogue.tree
         self.kinds = _kinds(world.catalogue)
         self.priors = PRIOR * (1 + self.world.visitors) ** POPULARITY
         self.highest_prior, self._bonuses = float(self.priors.max()), LruCache[np.ndarray](256)

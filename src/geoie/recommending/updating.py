@@ -42,10 +42,16 @@ class Change:
         return _rows(self.world.catalogue.ids, self.before.catalogue.ids)
 
     @property
+    def keeps_the_data(self) -> bool:
+        """Whether the worlds share their visits and POIs, as when only decisions change."""
+        before, after = self.before, self.world
+        return after.histories is before.histories and after.catalogue is before.catalogue
+
+    @property
     def affects_learning(self) -> bool:
         """Whether anything changed that a model's arrays depend on."""
         before, after = self.before, self.world
-        return not (
+        return not self.keeps_the_data and not (
             after.users.equals(before.users)
             and after.catalogue.table.equals(before.catalogue.table)
             and all(map(np.array_equal, after.histories, before.histories))
@@ -58,15 +64,18 @@ class Change:
 
     def summary(self) -> dict[str, int]:
         before, after = self.before, self.world
-        kept_users = self.old_users[self.old_users >= 0]
+        users, pois, pairs = len(before.users), len(before.catalogue), len(before.histories.pois)
+        if not self.keeps_the_data:  # count what is kept of each
+            kept = self.old_users[self.old_users >= 0]
+            users, pois = len(kept), int(np.count_nonzero(self.old_pois >= 0))
+            pairs = int(before.histories.lengths[kept].sum())
         return {
-            "new_users": len(after.users) - len(kept_users),
-            "new_pois": int((self.old_pois < 0).sum()),
-            "first_visits": len(after.histories.pois)
-            - int(before.histories.lengths[kept_users].sum()),
-            "forgotten_users": len(before.users) - len(kept_users),
-            "removed_pois": len(before.catalogue) - int((self.old_pois >= 0).sum()),
-            "closed_pois": int(after.closed.sum()),
+            "new_users": len(after.users) - users,
+            "new_pois": len(after.catalogue) - pois,
+            "first_visits": len(after.histories.pois) - pairs,
+            "forgotten_users": len(before.users) - users,
+            "removed_pois": len(before.catalogue) - pois,
+            "closed_pois": int(np.count_nonzero(after.closed)),
             "ignored_known_visits": self.ignored.get("known", 0),
             "ignored_deleted_visits": self.ignored.get("deleted", 0),
         }
@@ -147,7 +156,7 @@ def apply_update(
     counts: Counts | None = None,
 ) -> Change:
     """Add any visits and POIs, and remove every visit, old or new, that `decisions` deletes."""
-    after = replace(world, decisions=decisions)
+    after = world.with_decisions(decisions)
     no_new_deletions = decisions.deletions == world.decisions.deletions
     if visits is None and pois is None and no_new_deletions:
         return Change(world, after)

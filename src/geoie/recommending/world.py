@@ -120,14 +120,28 @@ class World:
     def with_floor(self, min_visitors: int) -> Self:
         """Return this world under a privacy floor, which is off if there are too few users."""
         users = np.count_nonzero(self.histories.lengths)
-        return replace(self, min_visitors=privacy.floor_in_force(min_visitors, int(users)))
+        floor = privacy.floor_in_force(min_visitors, int(users))
+        return self if floor == self.min_visitors else replace(self, min_visitors=floor)
 
     def with_rules(self, source: RulesSource | Rules | None) -> Self:
         """Return this world under new standing rules, or as it is for None."""
         if source is None:
             return self
-        world = replace(self, decisions=self.decisions._replace(rules=Rules.read(source)))
+        world = self.with_decisions(self.decisions._replace(rules=Rules.read(source)))
         world.selector.check_rules(strict=True)
+        return world
+
+    def with_decisions(self, decisions: Decisions) -> Self:
+        """Return the same visits under other decisions, with all that was derived from them."""
+        world = replace(self, decisions=decisions)
+        stale = {"closed", "default_filter", "public"}
+        if decisions.rules != self.decisions.rules:
+            stale.add("selector")
+        derived = {name: value for name, value in vars(self).items() if name not in stale}
+        vars(world).update(derived | vars(world))
+        if "public" in vars(self):
+            vars(world)["public"] = public = self.public.with_decisions(decisions)
+            vars(public)["default_filter"] = world.default_filter
         return world
 
     def privacy_note(self, min_visitors: int) -> str:
@@ -164,11 +178,12 @@ class World:
 
     def visitors_of(self, poi: int) -> np.ndarray:
         """Return the rows of the users who have been to a POI."""
-        starts, users = self._by_poi
+        starts, users = self.by_poi
         return users[starts[poi] : starts[poi + 1]]
 
     @cached_property
-    def _by_poi(self) -> tuple[np.ndarray, np.ndarray]:
+    def by_poi(self) -> tuple[np.ndarray, np.ndarray]:
+        """A CSR table of each POI's visitors: its starts, and the users."""
         transposed = self.histories.matrix(len(self.catalogue)).tocsc()
         return transposed.indptr, transposed.indices.astype(np.int32)
 
@@ -193,10 +208,10 @@ class World:
     @cached_property
     def closed(self) -> np.ndarray:
         """Flags the POIs that an update has closed, or that the POI table marks as closed."""
-        flags = self.catalogue.ids.is_in(list(self.decisions.closed))
+        flags = self.catalogue.flags_of(self.decisions.closed)
         if "closed" in self.catalogue.full_table:
-            flags |= self.catalogue.column("closed").fill_null(False)
-        return flags.to_numpy()
+            flags |= self.catalogue.column("closed").fill_null(False).to_numpy()
+        return flags
 
     @cached_property
     def disliked(self) -> Histories:
@@ -229,7 +244,7 @@ class World:
             people = np.where(people, people, self.disliked.visitors(len(self.catalogue)))
         return self.homes | ((people > 0) & (people < self.min_visitors))
 
-    @property
+    @cached_property
     def withheld(self) -> np.ndarray:
         """Flags the private POIs that are listed only to people who have been there."""
         return self.homes | (self.private & ~self.catalogue.declared)
@@ -237,8 +252,7 @@ class World:
     @cached_property
     def default_filter(self) -> PoiFilter:
         """The filter of a query without options: any listed POI that the person has not visited."""
-        status = np.zeros(len(self.catalogue), np.int8)
-        status[self.withheld] = WITHHELD
+        status = self.withheld * np.int8(WITHHELD)
         status[self.closed] = CLOSED
         return PoiFilter(self.catalogue.points, self.catalogue.category_codes, status)
 

@@ -3,9 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -16,14 +16,15 @@ Result = TypeVar("Result")
 MAX_THREADS = 256
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
+_team: ContextVar["_Team | None"] = ContextVar("team", default=None)
 _blas_lock = threading.Lock()
 _blas_users: list[None] = []
 _blas_restore = ExitStack()
 
 
 def thread_count() -> int:
-    """Return the number of threads that the current call may use."""
-    return _limit.get() or _usable_cores()
+    """Return the number of threads that the current call may use at this moment."""
+    return 1 + team.idle if (team := _team.get()) else _limit.get() or _usable_cores()
 
 
 @contextmanager
@@ -31,11 +32,12 @@ def thread_limit(threads: int | None) -> Iterator[None]:
     """Limit `parallel_map` to this many threads inside the block. None keeps the current limit."""
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise GeoIEError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
-    token = _limit.set(threads or _limit.get())
+    limit, team = _limit.set(threads or _limit.get()), _team.set(None if threads else _team.get())
     try:
         yield
     finally:
-        _limit.reset(token)
+        _limit.reset(limit)
+        _team.reset(team)
 
 
 @contextmanager
@@ -59,35 +61,67 @@ def single_threaded_blas() -> Iterator[None]:
                 _blas_restore.close()
 
 
+class _Team:
+    """The cores that one `parallel_map` shares with all those inside it."""
+
+    def __init__(self, idle: int) -> None:
+        self.idle, self._changed = idle, threading.Condition()
+        self.stopped = False  # whether the outermost call has failed, or met Ctrl-C
+
+    def take_core(self, wait: bool = False) -> bool:
+        with self._changed:
+            taken = self._changed.wait_for(lambda: self.idle > 0, None if wait else 0)
+            self.idle -= taken
+        return taken
+
+    def return_core(self, _: object = None) -> None:
+        with self._changed:
+            self.idle += 1
+            self._changed.notify()
+
+
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Call `work` on each item, on several threads, and return the results in the items' order.
 
-    The calling thread takes part. A `parallel_map` inside `work` runs on a single thread.
+    The calling thread takes part. A `parallel_map` inside `work` uses only the cores that are idle.
     """
-    extra_threads = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
-    if not extra_threads:
+    outer = _team.get()
+    if outer is None and (len(items) < 2 or thread_count() == 1):
         return [work(item) for item in items]
+    team, helpers = outer or _Team(thread_count() - 1), list[Future[None]]()
     results: list[Any] = [None] * len(items)
-    pending = iter(range(len(items)))
+    pending, errors = iter(range(len(items))), list[BaseException]()
 
-    def work_until_done() -> None:
-        token = _limit.set(1)
+    def stop(error: BaseException) -> None:
+        errors.append(error)
+        team.stopped |= outer is None
+
+    def work_until_done(recruits: bool = False) -> None:
         try:
             for index in pending:
+                if errors or team.stopped:
+                    raise CancelledError
+                while recruits and team.idle and index + len(helpers) + 1 < len(items):
+                    if team.take_core():
+                        helpers.append(_pool().submit(copy_context().run, work_until_done))
+                        helpers[-1].add_done_callback(team.return_core)
                 results[index] = work(items[index])
-        finally:
-            _limit.reset(token)
-            for _ in pending:  # after an error or Ctrl-C, leave nothing for the others
-                pass
+        except BaseException as error:
+            stop(error)
 
-    futures = [_pool().submit(work_until_done) for _ in range(extra_threads)]
+    token = _team.set(team)
     try:
-        work_until_done()
+        work_until_done(recruits=True)
+        if started := [helper for helper in helpers if not helper.cancel()]:
+            team.return_core()
+            wait(started)
+            team.take_core(wait=True)
+    except BaseException as error:  # Ctrl-C while waiting
+        stop(error)
     finally:
-        started = [future for future in futures if not future.cancel()]
-        wait(started)
-    for future in started:
-        future.result()
+        _team.reset(token)
+    if errors:
+        raise errors[0]
     return results
 
 

@@ -34,8 +34,9 @@ def fold_of(visits, dates=None):
     dates = dates or next(make_folds(world, 1, seed=0)).dates
     past = world.with_events(world.events.times <= dates[0])
     vectors = geoie.GeoIE(passes=2, check=False).fit_with(past).geoie
-    trainer = MomentTrainer(world, vectors.tree, 1, 0, LOCAL)
-    return world, past, dates, trainer.builder(past, dates, vectors)
+    trainer = MomentTrainer(world, 1, 0, LOCAL)
+    moves = trainer.learn_moves(past, dates)
+    return world, past, dates, trainer.builder(past, dates, vectors, moves)
 
 
 def cases_of(world, dates, builder, seed):

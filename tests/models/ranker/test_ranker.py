@@ -40,7 +40,9 @@ def test_it_beats_plain_geoie_on_later_visits():
 
 
 def test_format_1_trees_follow_their_features_when_columns_move():
-    forest = geoie.load(Path(__file__).parents[2] / "storage/format1/ranker-updated.geoie").second_stage
+    forest = geoie.load(
+        Path(__file__).parents[2] / "storage/format1/ranker-updated.geoie"
+    ).second_stage
     rows = np.random.default_rng(0).random((500, len(FEATURES)), np.float32)
     moved = Forest.from_arrays(forest.to_arrays(FEATURES), ("newer", *FEATURES[::-1]))
     np.testing.assert_equal(moved.predict(np.c_[rows[:, :1], rows[:, ::-1]]), forest.predict(rows))

@@ -1,8 +1,6 @@
 """Parse a big text file in little memory, by downcasting each batch as soon as it is read.
 
-This module exists because of `benchmarks/reading.py`, which compares it and `data/sorting.py` with
-plain Polars. On 9 million rows, plain Polars took 1.6 to 1.9 times as long and needed 1.6 to 2.0
-times the peak memory.
+`data/sorting.py` says what the two modules save over plain Polars.
 """
 
 from collections.abc import Sequence

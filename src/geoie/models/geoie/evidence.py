@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.data.histories import Histories
 from geoie.data.local_time import HOUR
+from geoie.geo.simd_distance import chord_between
 from geoie.recommending.world import World
 from geoie.runtime.compiling import kernel
 

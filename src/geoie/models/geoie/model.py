@@ -1,7 +1,7 @@
 """The models `geoie` and `geoie-paper`, and the base class that they share with the ranker."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,8 @@ if TYPE_CHECKING:  # training is imported only when it is needed, which keeps qu
 
 class InfluenceModel(Model):
     """A model that contains GeoIE's vectors, and so can report influence and flows."""
+
+    derived_from_arrays: ClassVar[tuple[str, ...]] = ("geoie",)
 
     @staticmethod
     def require(model: Model) -> "InfluenceModel":

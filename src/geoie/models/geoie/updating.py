@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.cold_start import impute_vectors
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.parameters import Parameters, popularity_bias
@@ -16,13 +15,10 @@ from geoie.recommending.updating import Change
 from geoie.runtime.simd import aligned_zeros
 
 
-def updated(
-    fitted: FittedGeoIE, change: Change, popularity: bool = True, tree: SpatialTree | None = None
-) -> FittedGeoIE:
+def updated(fitted: FittedGeoIE, change: Change, popularity: bool = True) -> FittedGeoIE:
     """Renumber the vectors, impute those of new POIs and drop the taste of forgotten users.
 
     `popularity` says whether the model has a popularity bias, which is then computed afresh.
-    `tree` is the new catalogue's spatial tree, if that is already built.
     """
     old, world, catalogue = fitted.parameters, change.world.public, change.world.catalogue
     model = Parameters(
@@ -39,10 +35,8 @@ def updated(
     )
     model.influence[missing] = model.targets[missing] = 0
     impute_vectors(model, catalogue, ~missing & (world.visitors > 0), missing)
-    if tree is None:
-        moved = not np.array_equal(catalogue.split_points, old.split_points)
-        tree = SpatialTree.of(catalogue.points) if moved else fitted.tree
-    return replace(fitted, parameters=model, tree=tree)
+    moved = not np.array_equal(catalogue.split_points, old.split_points)
+    return replace(fitted, parameters=model, tree=catalogue.tree if moved else fitted.tree)
 
 
 def _take_rows(table: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.core.moments import NO_MINUTE, Moments
 from geoie.core.request import REACH_KM
 from geoie.core.top_k import NO_POI
 from geoie.data.local_time import DAY
-from geoie.geo.simd_distance import apply_decay, distances
+from geoie.geo.simd_distance import apply_decay, chord_between, distances
 from geoie.models.geoie.kernels import BLOCK_ROWS, WEIGHT, dot, fill_history_block
 from geoie.models.geoie.parameters import Parameters
 from geoie.models.moments.feature_names import CONTEXT, FEATURES, POI_STATISTICS

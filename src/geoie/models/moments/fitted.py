@@ -63,13 +63,13 @@ class FittedMoments(NamedTuple):
         minutes = {"event_minutes": Array("int16", ("events",), indexes="minutes")}
         schema.check(arrays, minutes, events=len(world.events.times), minutes=MINUTES_PER_WEEK)
 
-    def updated(self, change: Change, tree: SpatialTree) -> "FittedMoments":
+    def updated(self, change: Change) -> "FittedMoments":
         """Count everything afresh. The vectors and the network stay as they are."""
-        world, geoie = change.world, updated(self.geoie, change, tree=tree)
+        world, geoie = change.world, updated(self.geoie, change)
         bias = popularity_bias(popularity_counts(world.public))
         geoie = replace(geoie, parameters=geoie.parameters._replace(popularity=bias))
         minutes = local_minutes(world.events, world.catalogue)
-        return FittedMoments(geoie, public_index(world, tree, minutes), self.network, minutes)
+        return FittedMoments(geoie, public_index(world, geoie.tree, minutes), self.network, minutes)
 
 
 def _with_tree(arrays: Arrays, tree: SpatialTree) -> Arrays:

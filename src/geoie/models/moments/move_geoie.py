@@ -23,7 +23,7 @@ from geoie.recommending.world import World
 # high. The network learns how much distance really counts, so the decay only has to retrieve well.
 SETTINGS = GeoIESettings.model_validate({"dimensions": 32, "negatives": 96, "learning_rate": 0.08})
 TUNED = Hyperparameters(Decay(scale=12.0, power=-0.18, shift=0.06), penalty=30.0)
-FIRST_EPOCHS, LATER_EPOCHS = 5, 2
+FIRST_EPOCHS, LATER_EPOCHS = 3, 1
 OUTING_WEIGHT = 0.5
 
 

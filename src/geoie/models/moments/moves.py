@@ -4,10 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.core.request import REACH_KM
 from geoie.core.top_k import heap_clear, heap_pop_all, heap_push
 from geoie.data.local_time import HOUR
+from geoie.geo.simd_distance import chord_between
 from geoie.geo.tree import SpatialTree
 from geoie.recommending.world import World
 from geoie.runtime.compiling import kernel

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.core.moments import Moments
 from geoie.core.top_k import NO_POI
 from geoie.data.local_time import DAY, HOUR, MINUTES_PER_WEEK
+from geoie.geo.simd_distance import chord_between
 from geoie.models.moments.index import DAY_START_MINUTE, MAX_CATEGORIES, MAX_LINKS, MomentIndex
 from geoie.models.moments.moves import MOVE_HOURS, Links
 from geoie.models.moments.sources import MAX_ANCHORS, MAX_SOURCES, Sources

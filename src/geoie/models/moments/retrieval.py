@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from geoie.core.filters import PoiFilter, allows, chord_between
+from geoie.core.filters import PoiFilter, allows
 from geoie.core.moments import Moments
 from geoie.core.top_k import NO_POI, heap_clear, heap_pop_all, heap_push
+from geoie.geo.simd_distance import chord_between
 from geoie.models.moments.index import VISITORS, MomentIndex
 from geoie.models.moments.person import (
     ANCHOR_OUTINGS,

@@ -12,6 +12,7 @@ from geoie.core.filters import PoiFilter
 from geoie.core.top_k import NO_POI
 from geoie.data.histories import Histories
 from geoie.models.geoie.parameters import Parameters
+from geoie.models.geoie.retrieval.scoring import ScoringBuffers, score_row
 from geoie.models.ranker.anchors import Anchors, choose_anchors, compare_with_anchors
 from geoie.models.ranker.feature_names import FEATURES, POI_STATISTICS
 from geoie.models.ranker.neighbours import (
@@ -24,9 +25,11 @@ from geoie.models.ranker.neighbours import (
 )
 from geoie.models.ranker.tree_features import time_features, today_of
 from geoie.models.ranker.visitor_index import VISITORS, VisitorIndex, has_times
-from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine, vectorized
+from geoie.runtime.compiling import inline, kernel, no_alloc_kernel, subroutine, vectorized
 
 _FIRST_STATISTIC, _STATISTIC_COUNT = FEATURES.index("visitors"), len(POI_STATISTICS)
+# The feature `geoie_margin` is measured from the mean of this many of a person's best scores.
+MARGIN_POIS = 10
 f32 = np.float32  # a bare literal would turn a float32 loop into a float64 one
 
 
@@ -79,6 +82,33 @@ def compute_features(
             if has_times(index):
                 time_features(index, neighbours, today, poi, scale, out)
         reset_neighbours(index, count, found, neighbours)
+
+
+@kernel
+def geoie_features(
+    model: Parameters,
+    histories: Histories,
+    weights: np.ndarray,
+    space: ScoringBuffers,
+    best_scores: np.ndarray,
+    given: int,
+    candidates: np.ndarray,
+    records: np.ndarray,
+) -> None:
+    """Score the candidates after the `given` ones, and measure all from each person's best."""
+    scores = np.empty(candidates.shape[1] - given, np.float32)
+    for row, pois in enumerate(candidates):
+        score_row(
+            model, histories, weights, row, space, np.maximum(pois[given:], np.int32(0)), scores
+        )
+        best, level = best_scores[row, :MARGIN_POIS], f32(0)
+        for score in best:
+            level += score if score > -np.inf else f32(0)
+        for column, poi in enumerate(pois):
+            out = records[row, column]
+            if poi == NO_POI or column >= given:
+                out.geoie_score = 0 if poi == NO_POI else scores[column - given]
+            out.geoie_margin = out.geoie_score - level / f32(len(best))
 
 
 @subroutine

@@ -43,6 +43,7 @@ class Ranker(InfluenceModel):
 
     name = "ranker"
     settings_type = RankerSettings
+    derived_from_arrays = ("geoie", "moments", "moment_generator", "second_stage", "visitor_index")
 
     def learn_on(self, backend: "Backend") -> Arrays:
         from geoie.models.ranker.training import train_stages
@@ -54,16 +55,14 @@ class Ranker(InfluenceModel):
 
     def updated_arrays(self, change: Change) -> Arrays:
         geoie = updated(self.geoie, change)
-        moments = self.moments and self.moments.updated(change, geoie.tree)
+        moments = self.moments and self.moments.updated(change)
         return _to_arrays(change.world.public, geoie, self.second_stage, moments)
 
     def make_moment_scorer(self) -> MomentAnswerer | None:
         own = super().make_moment_scorer()
         if own is not None or self.moments is None or self.overrides_score:
             return own
-        points = self.world.catalogue.points
-        generator = MomentGenerator(self.moments.geoie, self.geoie, self.moments.counts, points)
-        return MomentScorer(self.full_world, self.moments, generator)
+        return MomentScorer(self.full_world, self.moments, self.moment_generator)
 
     def check_arrays(self) -> None:
         super().check_arrays()
@@ -80,6 +79,16 @@ class Ranker(InfluenceModel):
         return FittedMoments.from_arrays(stored, self.world, self.geoie.tree) if stored else None
 
     @cached_property
+    def moment_generator(self) -> MomentGenerator:
+        assert self.moments is not None
+        points = self.world.catalogue.points
+        return MomentGenerator(self.moments.geoie, self.geoie, self.moments.counts, points)
+
+    @cached_property
+    def visitor_index(self) -> VisitorIndex:
+        return VisitorIndex.from_arrays(unprefixed("visitor_index", self.arrays))
+
+    @cached_property
     def second_stage(self) -> Network | Forest | None:
         if stored := unprefixed("network", self.arrays):
             return Network.from_arrays(stored, NETWORK_FEATURES)
@@ -91,9 +100,10 @@ class Ranker(InfluenceModel):
         geoie_scorer = GeoIEScorer(self.world, self.geoie)
         if self.second_stage is None:
             return geoie_scorer
-        index = VisitorIndex.from_arrays(unprefixed("visitor_index", self.arrays))
         knows_travellers = self.facts.get("traveller_lists", 0) >= MIN_TRAVELLER_LISTS
-        generator = CandidateGenerator(geoie_scorer, index, _limits_of(self.second_stage))
+        generator = CandidateGenerator(
+            geoie_scorer, self.visitor_index, _limits_of(self.second_stage)
+        )
         return RankerScorer(generator, self.second_stage, knows_travellers)
 
 

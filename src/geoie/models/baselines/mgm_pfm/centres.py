@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoie.core.filters import chord_between
 from geoie.data.catalogue import Catalogue
 from geoie.data.histories import Histories
-from geoie.geo.simd_distance import distances
+from geoie.geo.simd_distance import chord_between, distances
 from geoie.geo.sphere import chord_km, to_points, to_split_points
 from geoie.models.baselines.common.vectors import pad_rows
 from geoie.runtime.compiling import inline, kernel

@@ -27,13 +27,21 @@ class ScoringBuffers(NamedTuple):
     contexts: np.ndarray  # (GROUP, width)
 
 
-def allocate_scoring_buffers(model: Parameters, longest: int) -> ScoringBuffers:
+def allocate_scoring_buffers(model: Parameters, longest: int = 256) -> ScoringBuffers:
     """Allocate one thread's scratch buffers for histories of up to `longest` POIs."""
     stride = padded(longest) | WIDTH  # an odd number of cache lines, so that rows do not collide
     both = aligned_zeros(BLOCK_ROWS + 2 + GROUP, stride)  # the search adds two rows to a block
     return ScoringBuffers(
         both[:-GROUP], both[-GROUP:], aligned_zeros(GROUP, model.targets.shape[1])
     )
+
+
+def with_room_for(histories: Histories, model: Parameters, space: ScoringBuffers) -> ScoringBuffers:
+    """Return `space`, or larger buffers if one of these histories is too long for it."""
+    if len(histories.pois) <= space.block.shape[1]:
+        return space
+    longest = int(histories.lengths.max())
+    return space if longest <= space.block.shape[1] else allocate_scoring_buffers(model, longest)
 
 
 @subroutine
@@ -64,6 +72,24 @@ def score_group(
         scores[row] = score_from_context(model, contexts, row, pois[row])
 
 
+@subroutine
+def score_row(
+    model: Parameters,
+    histories: Histories,
+    weights: np.ndarray,
+    row: int,
+    space: ScoringBuffers,
+    pois: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Score any number of `pois` into `scores`, for the person in one row of `histories`."""
+    load_history(model, histories, weights, row, space.block)
+    history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
+    user = np.int64(histories.users[row])
+    for start in range(0, len(pois), GROUP):
+        score_group(model, user, history, space, pois[start : start + GROUP], scores[start:])
+
+
 @no_alloc_kernel
 def _score(
     model: Parameters,
@@ -74,12 +100,7 @@ def _score(
     scores: np.ndarray,
 ) -> None:
     for row in range(len(scores)):
-        load_history(model, histories, weights, row, space.block)
-        history = histories.pois[histories.starts[row] : histories.starts[row + 1]]
-        own, user = pois[min(row, len(pois) - 1)], np.int64(histories.users[row])
-        for start in range(0, len(own), GROUP):
-            group = own[start : start + GROUP]
-            score_group(model, user, history, space, group, scores[row, start:])
+        score_row(model, histories, weights, row, space, pois[min(row, len(pois) - 1)], scores[row])
 
 
 def score(

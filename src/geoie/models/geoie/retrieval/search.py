@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from geoie.core.filters import PoiFilter, allows, chord_between
+from geoie.core.filters import PoiFilter, allows
 from geoie.core.top_k import TopK, heap_clear, heap_pop_all, heap_push
 from geoie.data.histories import Histories
+from geoie.geo.simd_distance import chord_between
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.kernels import TILE, prefetch_row, score_from_context
 from geoie.models.geoie.parameters import Parameters
@@ -27,6 +28,7 @@ from geoie.models.geoie.retrieval.scoring import (
     allocate_scoring_buffers,
     load_history,
     score_group,
+    with_room_for,
 )
 from geoie.runtime.caching import LruCache
 from geoie.runtime.compiling import inline, no_alloc_kernel, subroutine
@@ -79,8 +81,7 @@ class Searcher:
         """
         k = min(k, len(self.index.tree.order))
         top, queue = TopK.empty(histories.size, k), np.zeros(1, np.int64)
-        alone, index = histories.size == 1, self._index_for(poi_filter.selected)
-        longest = len(histories.pois) if alone else int(histories.lengths.max(initial=0))
+        index = self._index_for(poi_filter.selected)
         job = (
             histories,
             weights,
@@ -92,8 +93,8 @@ class Searcher:
 
         def run(_: int) -> np.ndarray:
             buffers = self._pool.acquire()
-            if buffers.space.block.shape[1] < longest:
-                buffers = buffers._replace(space=allocate_scoring_buffers(self.model, longest))
+            if (space := with_room_for(histories, self.model, buffers.space)) is not buffers.space:
+                buffers = buffers._replace(space=space)
             _search(self.model, index, *job, buffers, top)
             done = buffers.counters.copy()
             self._pool.release(buffers)
@@ -133,7 +134,7 @@ class Searcher:
 def _allocate(model: Parameters, tree: SpatialTree) -> _Buffers:
     nodes, pois = len(tree.begins) + TILE, len(tree.order)
     return _Buffers(
-        space=allocate_scoring_buffers(model, 256),
+        space=allocate_scoring_buffers(model),
         nodes=np.zeros(nodes, np.int32),
         contexts=aligned_zeros(nodes, model.targets.shape[1]),
         coefficients=np.zeros((nodes, COEFFICIENT_COUNT), np.float32),

@@ -1,6 +1,7 @@
 """Where the heavy steps of training run: in this process, or on a cluster."""
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import call
 from typing import Any, NamedTuple
 
 from geoie.models.geoie.fitted import FittedGeoIE
@@ -17,6 +18,10 @@ class Backend(NamedTuple):
     map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
     # Whether the visits are few enough for this process to train on as well.
     is_local: bool = False
+
+    def together(self, *jobs: Callable[[], Any]) -> list[Any]:
+        """Run independent jobs, so that one's serial steps overlap with the work of the others."""
+        return parallel_map(call, jobs) if self.is_local else [job() for job in jobs]
 
 
 def _fit_locally(

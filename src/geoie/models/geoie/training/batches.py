@@ -65,7 +65,7 @@ class BatchRunner:
 
     _slots: Gradients | None = None
     _workspaces: list[Workspace] = field(default_factory=list)
-    _sizes: np.ndarray = field(default_factory=lambda: np.zeros(7, np.int64))
+    _sizes: np.ndarray = field(default_factory=lambda: np.zeros(6, np.int64))
 
     def run(
         self,
@@ -96,7 +96,10 @@ class BatchRunner:
     ) -> None:
         assert self._slots is not None
         slots, queue = self._slots._replace(totals=totals), np.zeros(1, np.int64)
-        workspaces, users = self._workspaces[: 1 + len(plan) // 8], data.history.users
+        threads, users = min(thread_count(), 1 + len(plan) // 8), data.history.users
+        while len(self._workspaces) < threads:
+            self._workspaces.append(Workspace.allocate(*self._sizes[2:5].tolist()))
+        workspaces = self._workspaces[:threads]
         parallel_map(
             lambda workspace: compute_gradients(
                 model, data, sampler, plan, queue, workspace, slots
@@ -117,14 +120,12 @@ class BatchRunner:
         before = np.cumsum(sizes, axis=0) - sizes
         plan[:, columns] = before - before[np.arange(len(plan)) // batch * batch]
         widths = model.influence.shape[1], model.targets.shape[1]
-        needed = np.array(
-            [*(plan[:, columns] + sizes).max(axis=0), *sizes.max(axis=0), *widths, thread_count()]
-        )
+        needed = np.array([*(plan[:, columns] + sizes).max(axis=0), *sizes.max(axis=0), *widths])
         if (needed[:4] > self._sizes[:4]).any() or (needed[4:] != self._sizes[4:]).any():
             needed[:2] += needed[:2] // 4
             needed[:4] = np.maximum(needed, self._sizes)[:4]
             self._sizes = needed
-            sources, targets, *block, width, wide, threads = map(int, needed)
+            sources, targets, _, _, width, wide = map(int, needed)
             self._slots = Gradients(
                 np.zeros(sources, np.int32),
                 aligned_zeros(sources, width),
@@ -132,7 +133,5 @@ class BatchRunner:
                 aligned_zeros(targets, wide),
                 np.zeros((0, TOTALS_WIDTH)),
             )
-            self._workspaces = [
-                Workspace.allocate(block[0], block[1], width) for _ in range(threads)
-            ]
+            self._workspaces = []
         return plan

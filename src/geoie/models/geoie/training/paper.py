@@ -7,7 +7,6 @@ import numpy as np
 
 from geoie.core.early_stopping import stop_early
 from geoie.data.histories import Histories
-from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.cold_start import impute_vectors
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.history_weights import HistoryWeights
@@ -56,7 +55,7 @@ class _PaperTrainer:
     def __init__(self, world: World, settings: PaperSettings, seed: int) -> None:
         pois = len(world.catalogue)
         self.settings, self.runner = settings, BatchRunner()
-        self.rng, self.tree = np.random.default_rng(seed), SpatialTree.of(world.catalogue.points)
+        self.rng, self.tree = np.random.default_rng(seed), world.catalogue.tree
         self.vectors = _initial_vectors(world, settings, self.rng)
         decay = initial_decay(
             settings.decay, INITIAL_SCALE, INITIAL_POWER, world, seed, INITIAL_RATE

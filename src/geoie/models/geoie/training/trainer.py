@@ -4,7 +4,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.cold_start import impute_vectors
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.settings import GeoIESettings
@@ -83,10 +82,7 @@ class LocalTrainer:
     def __init__(self, world: World, settings: GeoIESettings, seed: int) -> None:
         self.world, self.settings, self.seed = world, settings, seed
         self.rng, self.runner = np.random.default_rng(seed), BatchRunner()
-        self.tree, self.tuner = (
-            SpatialTree.of(world.catalogue.points),
-            AutoTuner(world, settings, seed),
-        )
+        self.tree, self.tuner = world.catalogue.tree, AutoTuner(world, settings, seed)
         self.state = TrainingState.initial(world, settings, self.rng)
         self.average, self.epochs, self.averaged = self.state.vectors.copy(), 0, 0
 
