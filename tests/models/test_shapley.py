@@ -28,5 +28,6 @@ def test_values_are_mean_gains_over_all_orders():
 
 def test_every_feature_of_a_poi_has_exactly_one_reason():
     grouped = [FEATURES[column] for columns in GROUPS.values() for column in columns]
-    of_the_person = FEATURES[FEATURES.index("history_length") : FEATURES.index("visitors")]
+    of_the_person = ["one", "history_length", "mean_log_repeats", "mean_log_visitors"]
+    of_the_person += ["idle_days", "span_days", "later_activity"]
     assert sorted([*grouped, *of_the_person]) == sorted(FEATURES)

@@ -72,11 +72,11 @@ def test_no_list_depends_on_who_visited_a_private_place(name):
 
 
 def test_the_rankers_vectors_and_visitors_do_not_depend_on_it_either():
-    """Its trees and its network do learn from whole histories, but they hold no POI or user."""
+    """Its networks do learn from whole histories, but they hold no POI or user."""
     one, other = fitted("ranker"), geoie.create().fit(read(log_with("u100", ("u101", "u102"))))
     assert one.facts["second_stage"] == "used"
     for name, array in one.arrays.items():
-        if not name.startswith(("forest", "moments.network", "moments.event_minutes")):
+        if not name.startswith(("network", "moments.network", "moments.event_minutes")):
             np.testing.assert_array_equal(array, other.arrays[name], name)
     assert_frame_equal(one.flows("single"), other.flows("single"))
 

@@ -12,7 +12,7 @@ import pytest
 import geoie
 from geoie.service.micro_batching import MicroBatcher
 
-BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "service.py"
+BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "soak.py"
 
 
 def test_a_file_is_followed_through_breakage_and_absence(start, model_files, tmp_path):
@@ -68,7 +68,7 @@ def test_workers_share_one_private_snapshot_and_go_with_their_parent(start, mode
 def test_every_answer_is_one_models_during_ten_swaps_and_a_broken_file(city, tmp_path):
     city.to_frame().write_csv(tmp_path / "visits.csv")
     options = ["--requests", "3000", "--queries", "100"]
-    command = [sys.executable, BENCHMARK, "soak", tmp_path / "visits.csv", *options]
+    command = [sys.executable, BENCHMARK, tmp_path / "visits.csv", *options]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     counts = re.findall(r"Equal to model \d \| ([\d,]+)", done.stdout)

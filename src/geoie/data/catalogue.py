@@ -98,9 +98,8 @@ class Catalogue:
 
     def flags_of(self, pois: Collection[str]) -> np.ndarray:
         """Flag the POIs with these ids. Unknown ids are passed over."""
-        wanted, flags = pl.Series(list(pois), dtype=pl.String), np.zeros(len(self), np.bool_)
-        rows = self.ids.search_sorted(wanted).clip(upper_bound=len(self) - 1)
-        flags[rows.filter(self.ids[rows] == wanted).to_numpy()] = True
+        flags = np.zeros(len(self), np.bool_)
+        flags[[self.rows[poi] for poi in pois if poi in self.rows]] = True
         return flags
 
     def label(self, row: int) -> str:

@@ -71,7 +71,8 @@ def _within(tree: SpatialTree, points: np.ndarray, centre: np.ndarray, reach: fl
         if chord_between(tree.centres[node], centre) > reach + tree.radii[node] + 2e-3:
             continue
         if child := np.int64(tree.children[node]):
-            stack.extend((child + 1, child))
+            stack.append(child + 1)
+            stack.append(child)
             continue
         for poi in tree.order[tree.begins[node] : tree.ends[node]]:
             found[count] = poi

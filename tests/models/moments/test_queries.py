@@ -65,10 +65,13 @@ def test_visits_without_times_lead_up_to_the_moment_in_their_order(model):
 @pytest.mark.parametrize("timed", [True, False])
 def test_a_position_favours_what_is_close_and_a_radius_searches_an_area(model, city, timed):
     model = model if timed else geoie.create().fit(replace(city, time=None))
-    place = city.catalogue.table.row(0)[1:3]
-    here, area = (model.recommend(USERS, near=place, within_km=km) for km in (None, 9))
+    places = city.catalogue.table["lat", "lon"].head(10).rows()
+    here, area = (
+        pl.concat(model.recommend(USERS, near=place, within_km=km) for place in places)
+        for km in (None, 20)
+    )
     assert here["distance_km"].median() < area["distance_km"].median() / 2
-    assert area.drop("distance_km").equals(model.recommend(USERS))
+    assert area.drop("distance_km").equals(pl.concat([model.recommend(USERS)] * 10))
 
 
 def test_nothing_in_reach_gives_an_empty_list_and_says_why(model, city, caplog):

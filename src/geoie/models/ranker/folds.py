@@ -26,16 +26,20 @@ def make_folds(world: World, count: int, seed: int) -> Iterator[Fold]:
     A log without times, or with too few distinct ones, has some of each user's POIs held out.
     Either way, each fold's past holds all of the one before and its held-out visits.
     """
-    histories, times = world.histories, world.histories.first_times
+    # GeoIE trains on through the folds, so they must not depend on visits to private POIs.
+    histories, times, public = world.histories, world.histories.first_times, world.public.histories
     shares = 1 - HELD_OUT_SHARE * np.arange(count, 0, -1)
-    dates = [*np.quantile(times, shares, method="lower").tolist(), world.latest_time]
+    dates = [*np.quantile(public.first_times, shares, method="lower").tolist(), world.latest_time]
     by_date = bool((np.diff(dates) > 0).all())
     if by_date:
         for start, end in pairwise(dates):
             past = world.with_events(world.events.times <= start)
             yield Fold(past, histories.where((start < times) & (times <= end)), (start, end))
         return
-    folds = fold_numbers(histories, world.catalogue.points, HELD_OUT_SHARE, seed, count)
+    folds, points = np.full(len(times), count), world.catalogue.points
+    folds[~world.private[histories.pois]] = fold_numbers(
+        public, points, HELD_OUT_SHARE, seed, count
+    )
     for fold in reversed(range(count)):
         past = replace(world, histories=histories.where(folds > fold))
         yield Fold(past, histories.where(folds == fold), None)
