@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import setitem
 from typing import cast
 
 import numpy as np
@@ -99,15 +100,17 @@ class EncodedColumn:
 
     def filter(self, keep: np.ndarray) -> "EncodedColumn":
         """Set the rows outside the mask to MISSING, and drop the labels that are left unused."""
+        return self.filter_and_flag(keep)[0]
+
+    def filter_and_flag(self, keep: np.ndarray) -> tuple["EncodedColumn", np.ndarray]:
+        """Return the filtered column, and a flag for each label that it keeps."""
         if keep.all():
-            return self
+            return self, np.ones(len(self.labels), np.bool_)
         codes = np.where(keep, self.codes, MISSING)
-        used = _used_codes(codes, len(self.labels))
-        if used.all():
-            return EncodedColumn(self.labels, codes)
-        return EncodedColumn(
-            self.labels.filter(used), remap(np.cumsum(used, dtype=np.int32) - 1, codes)
-        )
+        if (used := _used_codes(codes, len(self.labels))).all():
+            return EncodedColumn(self.labels, codes), used
+        renumbered = remap(np.cumsum(used, dtype=np.int32) - 1, codes)
+        return EncodedColumn(self.labels.filter(used), renumbered), used
 
     def indices_in(self, labels: pl.Series) -> np.ndarray:
         """Return the index of each row's label in `labels`, or MISSING if it is not there."""
@@ -170,5 +173,5 @@ def _within(column: pl.Series, limit: int) -> bool:
 def _used_codes(codes: np.ndarray, size: int) -> np.ndarray:
     """Return a mask of the codes below `size` that occur."""
     used = np.zeros(size + 1, np.bool_)  # MISSING wraps around to the extra last element
-    for_each_chunk(lambda span: used.put(codes[span], True, mode="wrap"), len(codes))
+    for_each_chunk(lambda span: setitem(used, codes[span].astype(np.intp), True), len(codes))
     return used[:-1]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 _USER = "(user|customer|visitor|person|member)"
 _POI = "(poi|venue|place|location|loc|spot|business|item|store)"
@@ -56,6 +57,7 @@ SPELLINGS = {
 _ROLES = re.compile("|".join(f"(?P<{role}>{'|'.join(each)})" for role, each in SPELLINGS.items()))
 
 
+@lru_cache(4096)  # finding a header asks about the same cells many times
 def canonical(name: str) -> str:
     """Remove a name's case, punctuation, unit in brackets and RecBole `:type` suffix."""
     name = unicodedata.normalize("NFKC", name).casefold()
@@ -66,6 +68,7 @@ def matching(pattern: str, names: Sequence[str]) -> list[str]:
     return [name for name in names if re.fullmatch(pattern, canonical(name))]
 
 
+@lru_cache(4096)
 def role_of(name: str) -> str | None:
     match = _ROLES.fullmatch(canonical(name))
     return match.lastgroup if match else None

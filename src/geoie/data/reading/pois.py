@@ -43,11 +43,10 @@ def place_pois(
     _check_swap(rows, north, east, lon, mask)
     stand_in = (north == east) & np.isin(north, (0, -1))
     mask[suspects] = (np.abs(north) <= 90) & (np.abs(east) <= 180) & ~stand_in
-    placed = pois.filter(mask)
+    placed, has_position = pois.filter_and_flag(mask)
     if len(suspects):
         blank = encode(rows.raw["lat"][suspects], missing=MISSING_LABELS).codes == MISSING
-        elsewhere = EncodedColumn(pois.labels, pois.codes[suspects]).indices_in(placed.labels)
-        lost = ~(blank | stand_in) | (elsewhere == MISSING)
+        lost = ~(blank | stand_in) | ~has_position[pois.codes[suspects]]
         rows.skip("invalid latitude", suspects[lost & ~(np.abs(north) <= 90)], "lat")
         rows.skip("invalid longitude", suspects[lost & ~(np.abs(east) <= 180)], "lon")
         for degrees in (0, -1):
