@@ -64,15 +64,17 @@ class SpatialTree(NamedTuple):
 
 @kernel
 def _within(tree: SpatialTree, points: np.ndarray, centre: np.ndarray, reach: float) -> np.ndarray:
-    found, count, stack = np.empty(len(points), np.int32), 0, [np.int64(0)]
-    while stack:
-        node = stack.pop()
+    found, stack = np.empty(len(points), np.int32), np.empty(len(tree.begins), np.int32)
+    count, depth, stack[0] = 0, 1, 0
+    while depth:
+        depth -= 1
+        node = stack[depth]
         # A stored centre is rounded to 2 m.
         if chord_between(tree.centres[node], centre) > reach + tree.radii[node] + 2e-3:
             continue
-        if child := np.int64(tree.children[node]):
-            stack.append(child + 1)
-            stack.append(child)
+        if tree.children[node]:
+            stack[depth], stack[depth + 1] = tree.children[node] + 1, tree.children[node]
+            depth += 2
             continue
         for poi in tree.order[tree.begins[node] : tree.ends[node]]:
             found[count] = poi

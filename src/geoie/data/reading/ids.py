@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import setitem
 from typing import cast
 
 import numpy as np
@@ -173,5 +172,9 @@ def _within(column: pl.Series, limit: int) -> bool:
 def _used_codes(codes: np.ndarray, size: int) -> np.ndarray:
     """Return a mask of the codes below `size` that occur."""
     used = np.zeros(size + 1, np.bool_)  # MISSING wraps around to the extra last element
-    for_each_chunk(lambda span: setitem(used, codes[span].astype(np.intp), True), len(codes))
+
+    def mark(span: slice) -> None:
+        used[codes[span].astype(np.intp)] = True
+
+    for_each_chunk(mark, len(codes))
     return used[:-1]
