@@ -6,6 +6,7 @@ import numpy as np
 
 from geoie.data import csr
 from geoie.data.histories import Histories
+from geoie.data.sorting import sorted_order
 
 # Values of `utc_offsets` that are no offset:
 UTC_ONLY = -32768  # the time is an instant, and the source did not say what the local time was
@@ -32,7 +33,7 @@ class Events(NamedTuple):
     def from_entries(cls, row_count: int, rows: np.ndarray, *columns: np.ndarray) -> Self:
         """Build the table from entries in any order. `columns` are the four after `starts`."""
         pois, times, _, counts = columns
-        order = np.lexsort((counts, pois, times, rows))
+        order = sorted_order([rows, times, pois, counts])
         return cls(csr.starts_of_rows(rows[order], row_count), *[each[order] for each in columns])
 
     @property
