@@ -69,13 +69,13 @@ export function setUpLists(marks, view, open) {
     const { picks } = marks;
     const inView = picks.filter((pick) => view.shows(pick)).length;
     const origin = whereTheyAre(checkIns);
-    const narrowed = state.near || state.category || origin.length > 0;
+    const isFiltered = state.near || state.category || origin.length > 0;
     if (arrival === "return" || (before.first && state.place !== null)) return;
     if (arrival === "link" || state.place !== null) {
       if (!inView && (state.user !== null || shown.filters !== before.filters)) view.frame(picks);
     } else if (shown.person !== before.person && state.user !== null) {
       view.frame([...picks, ...origin]);
-    } else if (shown.filters !== before.filters || (before.first && narrowed)) {
+    } else if (shown.filters !== before.filters || (before.first && isFiltered)) {
       if (inView < picks.length) view.frame([...picks, ...origin]);
     } else if (shown.at !== before.at && !inView) view.frame([...picks, ...origin]);
   }
