@@ -149,17 +149,30 @@ class CandidateScorer:
     pois: np.ndarray  # distinct
 
     def top_k(self, request: Request, k: int) -> TopK:
-        people = request.histories.size
-        top = TopK.empty(people, k)
+        size = CANDIDATES_AT_ONCE // (len(self.pois) + 1) + 1
+        return in_blocks(self._top_k_of_block, request, k, size)
 
-        def fill(rows: slice) -> None:
-            block = request if people == 1 else request.take(np.arange(rows.start, rows.stop))
-            pois = allowed_candidates(self.pois, block.histories, block.poi_filter)
-            scores = self.score(block, self.pois) if pois.size else np.zeros(pois.shape, np.float32)
-            top.put(rows, top_k_of_candidates(pois, np.ascontiguousarray(scores), k))
-
-        parallel_map(fill, slices(people, CANDIDATES_AT_ONCE // (len(self.pois) + 1) + 1))
-        return top
+    def _top_k_of_block(self, request: Request, k: int) -> TopK:
+        pois = allowed_candidates(self.pois, request.histories, request.poi_filter)
+        scores = self.score(request, self.pois) if pois.size else np.zeros(pois.shape, np.float32)
+        return top_k_of_candidates(pois, np.ascontiguousarray(scores), k)
 
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
         return self.scorer.score(request, candidates)
+
+
+def in_blocks(
+    top_k: Callable[[Request, int], TopK],
+    request: Request,
+    k: int,
+    size: int,
+    order: np.ndarray | None = None,
+) -> TopK:
+    """Call `top_k` on all threads, for up to `size` people at a time, taken in any given order."""
+    people = request.histories.size
+    if 0 < people <= size:
+        return top_k(request, k)
+    top, rows = TopK.empty(people, k), np.arange(people) if order is None else order
+    blocks = [rows[each] for each in slices(people, size)]
+    parallel_map(lambda block: top.put(block, top_k(request.take(block), k)), blocks)
+    return top

@@ -39,9 +39,11 @@ class Selector:
         """Raise an error if the rules name an unknown column or, if strict, category or POI."""
         promoted = self.rules.promote.pois if self.rules.promote else ()
         try:
-            self._flags(self.rules, strict) if strict else self.by_rules
-            for poi in (*(self.rules.exclude or ()), *promoted) if strict else ():
-                self.catalogue.row(poi)
+            self.by_rules  # noqa: B018 (raises for an unknown column, and is kept for queries)
+            if strict:
+                self._flags(self.rules, strict)
+                for poi in (*(self.rules.exclude or ()), *promoted):
+                    self.catalogue.row(poi)
         except GeoIEError as error:
             raise type(error)(f"In the standing rules: {error}") from None
 

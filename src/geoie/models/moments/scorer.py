@@ -8,6 +8,7 @@ import numpy as np
 from geoie.core.explaining import Explanation, shapley_values
 from geoie.core.moments import Moments, moments_of
 from geoie.core.request import Request
+from geoie.core.scorer import in_blocks
 from geoie.core.top_k import NO_POI, TopK, continue_lists, top_k_of_candidates
 from geoie.models.moments.feature_names import FEATURE_ROW, GROUP_COLUMNS
 from geoie.models.moments.fitted import FittedMoments
@@ -16,7 +17,6 @@ from geoie.models.moments.reasons import reasons_of
 from geoie.models.moments.retrieval import FROM_HABITS
 from geoie.models.moments.sources import Sources
 from geoie.recommending.world import World
-from geoie.runtime.threads import parallel_map, slices
 
 PEOPLE_AT_ONCE = 64
 
@@ -29,16 +29,7 @@ class MomentScorer:
     generator: MomentGenerator
 
     def top_k(self, request: Request, k: int) -> TopK:
-        people = request.histories.size
-        if people <= PEOPLE_AT_ONCE:
-            return self._top_k_of_block(request, k)
-        top = TopK.empty(people, k)
-
-        def fill(rows: slice) -> None:
-            top.put(rows, self._top_k_of_block(request.take(np.arange(rows.start, rows.stop)), k))
-
-        parallel_map(fill, slices(people, PEOPLE_AT_ONCE))
-        return top
+        return in_blocks(self._top_k_of_block, request, k, PEOPLE_AT_ONCE)
 
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
         pois = np.tile(candidates.astype(np.int32), (request.histories.size, 1))

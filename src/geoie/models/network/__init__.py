@@ -5,8 +5,7 @@ With x the logged and standardised features, a score is
     prior · (logged features) + linear · x + output · (relu(x A) ⊙ (1 + x B))
 
 The gate lets the context scale a feature, as the time since a check-in scales the weight of
-distance. On check-in data this ranks better than gradient-boosted trees, and trains in a tenth of
-the time.
+distance. On check-in data this ranks better than gradient-boosted trees, and trains much faster.
 """
 
 from collections.abc import Mapping, Sequence

@@ -6,6 +6,7 @@ import numpy as np
 
 from geoie.core.explaining import Explanation
 from geoie.core.request import Request
+from geoie.core.scorer import in_blocks
 from geoie.core.top_k import NO_POI, TopK, continue_lists, top_k_of_candidates
 from geoie.models.network import Network
 from geoie.models.ranker.candidates import PEOPLE_AT_ONCE, CandidateGenerator
@@ -13,7 +14,6 @@ from geoie.models.ranker.feature_names import GEOIE_SCORE
 from geoie.models.ranker.forest import Forest
 from geoie.models.ranker.reasons import split_correction
 from geoie.models.ranker.settings import GEOIE_SHARE
-from geoie.runtime.threads import parallel_map, slices
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,19 +23,11 @@ class RankerScorer:
     knows_travellers: bool  # whether it was trained on travellers' lists too
 
     def top_k(self, request: Request, k: int) -> TopK:
+        first_stage = self.generator.geoie_scorer
         if not self._corrects(request):
-            return self.generator.geoie_scorer.top_k(request, k)
-        people = request.histories.size
-        if people <= PEOPLE_AT_ONCE:
-            return self._top_k_of_block(request, k)
-        top = TopK.empty(people, k)
-        order = self.generator.geoie_scorer.geoie.searcher.spatial_order(request.histories)
-
-        def fill(rows: slice) -> None:
-            top.put(order[rows], self._top_k_of_block(request.take(order[rows]), k))
-
-        parallel_map(fill, slices(people, PEOPLE_AT_ONCE))
-        return top
+            return first_stage.top_k(request, k)
+        order = first_stage.geoie.searcher.spatial_order(request.histories)
+        return in_blocks(self._top_k_of_block, request, k, PEOPLE_AT_ONCE, order)
 
     def score(self, request: Request, candidates: np.ndarray) -> np.ndarray:
         if not self._corrects(request):
