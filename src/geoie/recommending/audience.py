@@ -23,7 +23,7 @@ KIND = 3
 
 
 class AudienceFinder:
-    """Only users who have been within TRAVEL_KM of a POI are compared with it.
+    """Only users who have been within TRAVEL_KM of a POI, or where its visitors go, are compared.
 
     All others fit it equally, so the cost of a query does not grow with the rest of the world.
     """
@@ -59,11 +59,12 @@ class AudienceFinder:
         """Return the local users, and their five relations over the mean of all users."""
         world, catalogue = self.world.public, self.world.catalogue
         points, categories = catalogue.points, catalogue.categories
-        near = catalogue.tree.within(points, points[poi], TRAVEL_KM)
-        local = _distinct_visitors(*world.by_poi, near, len(world.users))
+        near, crowd = catalogue.tree.within(points, points[poi], TRAVEL_KM), world.visitors_of(poi)
+        related = np.append(near, np.unique(world.histories.take(crowd).pois))
+        local = _distinct_visitors(*world.by_poi, related, len(world.users))
         likeness = categories.likeness(categories.codes[poi])
         facts = points, categories.codes, likeness, world.visitors
-        means = _relations(world.histories, self.shares, local, poi, world.visitors_of(poi), *facts)
+        means = _relations(world.histories, self.shares, local, poi, crowd, *facts)
         totals = means.sum(axis=0)
         totals[KIND] = self.category_shares @ likeness[: len(self.category_shares)]
         return local, means / (totals / len(world.users) + 1e-9)
