@@ -35,19 +35,21 @@ def test_the_hour_and_the_weekday_change_the_list(model):
 
 
 def test_a_check_in_sends_people_on_until_it_is_old(model, city):
-    theatre = model.recommend(visited=[], category="Theatre")["poi"][0]
-
-    def after(time):
-        visited = [{"poi": theatre, "time": time}]
-        return pl.concat(
-            model.recommend(u, 3, visited=visited, at=FRIDAY_NIGHT) for u in USERS[:30]
+    def share_of_next_bars(theatre, time):
+        place = city.catalogue.table.filter(poi=theatre).row(0)[1:3]
+        bars = model.recommend(
+            visited=[], k=999, near=place, within_km=9, category=FLOWS["Theatre"]
         )
+        visited = [{"poi": theatre, "time": time}]
+        lists = [model.recommend(u, 3, visited=visited, at=FRIDAY_NIGHT) for u in USERS[:30]]
+        return pl.concat(lists)["poi"].is_in(bars.sort("distance_km")["poi"][:3].to_list()).mean()
 
-    fresh, old = after("2025-01-03T20:00"), after("2024-12-01T20:00")
-    place = city.catalogue.table.filter(poi=theatre).row(0)[1:3]
-    bars = model.recommend(visited=[], k=999, near=place, within_km=9, category=FLOWS["Theatre"])
-    nearest = bars.sort("distance_km")["poi"][:3].to_list()
-    assert fresh["poi"].is_in(nearest).mean() > 0.7 > 0.4 > old["poi"].is_in(nearest).mean()
+    theatres = model.recommend(visited=[], k=5, category="Theatre")["poi"]
+    fresh, old = (
+        sum(share_of_next_bars(theatre, time) for theatre in theatres) / len(theatres)
+        for time in ("2025-01-03T20:00", "2024-12-01T20:00")
+    )
+    assert fresh > 0.7 > 0.4 > old
 
 
 def test_visits_without_times_lead_up_to_the_moment_in_their_order(model):
