@@ -10,7 +10,7 @@ import numpy as np
 import geoie
 from timing.common import copies_of, seconds
 
-STORE_BYTES, RAY_COPIES = 2 << 30, 20
+STORE_BYTES, RAY_COPIES = 2 << 30, 10
 
 
 def rows(given):

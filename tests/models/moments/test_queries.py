@@ -49,7 +49,8 @@ def test_a_check_in_sends_people_on_until_it_is_old(model, city):
         sum(share_of_next_bars(theatre, time) for theatre in theatres) / len(theatres)
         for time in ("2025-01-03T20:00", "2024-12-01T20:00")
     )
-    assert fresh > 0.7 > 0.4 > old
+    assert fresh > 0.9
+    assert old < fresh / 2  # the theatre is still in the history, so its bars keep some appeal
 
 
 def test_visits_without_times_lead_up_to_the_moment_in_their_order(model):
