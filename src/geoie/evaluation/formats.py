@@ -1,7 +1,6 @@
 """Format tables as aligned text and JSON, and write results to files."""
 
 import json
-from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,7 @@ from typing import Any
 import polars as pl
 
 from geoie.errors import GeoIEError
-from geoie.evaluation.latex import Best, as_latex
 from geoie.runtime.files import atomic, check_kind, check_writable, first_bytes
-from geoie.storage.exports import write_tables
 
 # Text near the start of each kind of file, by which an earlier result is recognised.
 _MARKS = {".json": b'"manifest"', ".csv": b"fit_seconds", ".tex": b"% data sha256"}
@@ -24,32 +21,6 @@ def check_output(path: str | PathLike[str]) -> Path:
     mark = _MARKS[Path(path).suffix.lower()]
     check_kind(Path(path), lambda file: mark in first_bytes(file), "a result of geoie evaluate")
     return check_writable(path)
-
-
-def save(
-    path: str | PathLike[str],
-    content: dict[str, Any],
-    table: pl.DataFrame,
-    summary: pl.DataFrame,
-    best: Callable[[], list[Best]],
-) -> None:
-    """Write a result's `content` as .json, its `table` as .csv, or its `summary` as .tex."""
-    target, suffix, manifest = check_output(path), Path(path).suffix.lower(), content["manifest"]
-    if suffix == ".csv":
-        write_tables([table], target)
-    elif suffix == ".tex":
-        comment = f"data sha256 {manifest['data']}, {manifest['protocol']['split']} split"
-        write_text(target, as_latex(cells(summary), best(), comment))
-    else:
-        write_text(target, as_json(content))
-
-
-def readable_tests(tests: pl.DataFrame) -> pl.DataFrame:
-    """Shorten a table of paired tests for printing."""
-    return tests.select("model", "against", "difference").with_columns(
-        p=pl.Series([f"{p:.2g}" for p in tests["p_holm"]]),
-        significant=pl.Series(["yes" if each else "no" for each in tests["significant"]]),
-    )
 
 
 def write_text(path: str | PathLike[str], text: str) -> None:

@@ -1,28 +1,28 @@
 """The results of an evaluation, as tables and as text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
-from os import PathLike
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geoie.errors import GeoIEError
-from geoie.evaluation import formats, metrics
+from geoie.evaluation import metrics
+from geoie.evaluation.base_results import BaseResults
 from geoie.evaluation.formats import number, text_table, with_margin
-from geoie.evaluation.latex import best_cells
+from geoie.evaluation.latex import Best, best_cells
 from geoie.evaluation.manifest import Manifest
 from geoie.evaluation.metrics import MEASURES, accuracy
 from geoie.evaluation.runs import Run
-from geoie.evaluation.significance import LEVEL, margin, paired_tests
+from geoie.evaluation.significance import margin, paired_tests
 from geoie.evaluation.task import Task
 
 _CATEGORIES_SHOWN = 12
 _SLICE_TITLES = {"history": "history length", "distance": "distance from the usual area"}
 
 
-class Evaluation:
+class Evaluation(BaseResults[Task]):
     """The results of `geoie.evaluate`. Printing it shows the main tables.
 
     A user's value of a metric is their mean over the seeds, and confidence intervals and tests
@@ -41,17 +41,15 @@ class Evaluation:
     """
 
     def __init__(self, task: Task, runs: Mapping[str, Sequence[Run]], manifest: Manifest) -> None:
-        self.task, self.runs, self.manifest = task, runs, manifest
-        self.main_metric, self._cutoffs = f"ndcg@{task.cutoffs.main}", task.cutoffs.ascending()
+        super().__init__(task, runs, manifest)
+        self._cutoffs = task.cutoffs.ascending()
         self._metrics = [f"{name}@{k}" for name in MEASURES for k in self._cutoffs]
 
     def __repr__(self) -> str:
         main, top = self.main_metric, self.task.cutoffs.main
         parts = [self.task.describe(), "Means with 95% intervals\n" + text_table(self.summary())]
         if len(self.runs) > 1:
-            title = f"Paired t-tests of {main} at {LEVEL:.0%}, Holm-corrected over all pairs"
-            of_best = self.tests().filter(model=self.table["model"][0])
-            parts.append(f"{title}\n{text_table(formats.readable_tests(of_best))}")
+            parts.append(self._describe_tests())
         for name in MEASURES:
             columns = [pl.col(f"{name}@{k}").alias(f"@{k}") for k in self._cutoffs]
             parts.append(text_table(self.table.select(pl.col("model").alias(name), *columns)))
@@ -64,11 +62,6 @@ class Evaluation:
             parts.append(f"{title}\n{text_table(self.categories.head(_CATEGORIES_SHOWN))}")
         return "\n\n".join(parts)
 
-    @property
-    def counts(self) -> dict[str, int]:
-        """The numbers of visits, users and targets that were used or left out."""
-        return self.task.counts
-
     @cached_property
     def metrics(self) -> pl.DataFrame:
         """One row for each model and metric: the mean, its 95% margin and its sd over seeds."""
@@ -77,8 +70,8 @@ class Evaluation:
             by_seed = [accuracy(run.lists, self.task.truth, self._cutoffs) for run in runs]
             for metric in self._metrics:
                 values = np.array([measured[metric] for measured in by_seed])
-                spread = values.mean(axis=1).std(ddof=1) if len(runs) > 1 else None
-                rows.append((label, metric, values.mean(), margin(values.mean(axis=0)), spread))
+                seed_sd = values.mean(axis=1).std(ddof=1) if len(runs) > 1 else None
+                rows.append((label, metric, values.mean(), margin(values.mean(axis=0)), seed_sd))
         schema = {"model": str, "metric": str, "mean": float, "margin": float, "seed_sd": float}
         return pl.DataFrame(rows, schema, orient="row")
 
@@ -175,19 +168,13 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `save` writes to a .json file."""
-        return {
-            "manifest": self.manifest.model_dump(mode="json"),
-            "counts": self.counts,
-            "table": self.table.to_dicts(),
-            "tests": self.tests().to_dicts(),
+        return super().to_dict() | {
             "slices": self.slices.to_dicts(),
             "categories": self.categories.to_dicts(),
         }
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write everything as .json, `table` as .csv, or the summary as .tex, by the suffix."""
-        best = partial(best_cells, self.table, self._summarised(), self.tests)
-        formats.save(path, self.to_dict(), self.table, self.summary(), best)
+    def _best_cells(self) -> list[Best]:
+        return best_cells(self.table, self._summarised(), self.tests)
 
     def _summarised(self) -> list[str]:
         """Return the metrics of the summary: those at each chosen cut-off, or at the main one."""

@@ -170,7 +170,7 @@ class UserSearch(BaseModel):
 
 
 class Problem(BaseModel):
-    detail: str = Field(description="The cause, and how to mend it")
+    detail: str = Field(description="What is wrong, and how to fix it")
 
 
 class Poi(BaseModel):

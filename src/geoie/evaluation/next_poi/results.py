@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from os import PathLike
 from statistics import fmean
 from typing import Any
 
@@ -10,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from geoie.evaluation import formats
+from geoie.evaluation.base_results import BaseResults
 from geoie.evaluation.latex import Best, best_cells
 from geoie.evaluation.manifest import Manifest
 from geoie.evaluation.next_poi.task import NextTask
 from geoie.evaluation.runs import Run
-from geoie.evaluation.significance import LEVEL, margin, paired_tests
+from geoie.evaluation.significance import margin, paired_tests
 
 CUTOFFS = (1, 5, 10, 20)
 # Each maps the ranks of the cases and a cut-off to their values. A missed POI's rank is infinite.
@@ -32,7 +32,7 @@ SLICES = {
 }
 
 
-class NextEvaluation:
+class NextEvaluation(BaseResults[NextTask]):
     """The results of `geoie.evaluate` with `task="next"`. Printing it shows the main tables.
 
     Means are over check-ins and seeds. Intervals and tests treat the users as the sample, since
@@ -46,8 +46,8 @@ class NextEvaluation:
     def __init__(
         self, task: NextTask, runs: Mapping[str, Sequence[Run]], manifest: Manifest
     ) -> None:
-        self.task, self.runs, self.manifest = task, runs, manifest
-        cutoffs, self.main_metric = task.cutoffs.ascending(CUTOFFS), f"ndcg@{task.cutoffs.main}"
+        super().__init__(task, runs, manifest)
+        cutoffs = task.cutoffs.ascending(CUTOFFS)
         self._metrics = [
             *(f"acc@{k}" for k in cutoffs),
             f"mrr@{cutoffs[-1]}",
@@ -55,19 +55,9 @@ class NextEvaluation:
         ]
 
     def __repr__(self) -> str:
-        best, main = self.tests().filter(model=self.table["model"][0]), self.main_metric
-        return "\n\n".join(
-            [
-                self.task.describe(),
-                f"Means, with the 95% interval of {main}\n" + formats.text_table(self.summary()),
-                f"Paired t-tests of {main} at {LEVEL:.0%}, Holm-corrected over all pairs\n"
-                + formats.text_table(formats.readable_tests(best)),
-            ]
-        )
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return self.task.counts
+        title = f"Means, with the 95% interval of {self.main_metric}"
+        means = f"{title}\n{formats.text_table(self.summary())}"
+        return "\n\n".join([self.task.describe(), means, self._describe_tests()])
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -92,23 +82,10 @@ class NextEvaluation:
         main = pl.Series(self.main_metric, [formats.with_margin(*pair) for pair in pairs])
         return self.table.select("cases", "model", *self._metrics).with_columns(main)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return what `save` writes to a .json file."""
-        return {
-            "manifest": self.manifest.model_dump(mode="json"),
-            "counts": self.counts,
-            "table": self.table.to_dicts(),
-            "tests": self.tests().to_dicts(),
-        }
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write everything as .json, `table` as .csv, or the summary as .tex, by the suffix."""
-        formats.save(path, self.to_dict(), self.table, self.summary(), self._best)
-
     def _tests(self, name: str, metric: str) -> pl.DataFrame:
         return paired_tests({label: self._by_user(label, name, metric) for label in self.runs})
 
-    def _best(self) -> list[Best]:
+    def _best_cells(self) -> list[Best]:
         """Find the best cells of each slice of the cases."""
         slices = self.table.with_row_index().partition_by("cases")
         return [
