@@ -63,6 +63,10 @@ def test_explain_and_influence(cli, folder):
     [
         ("recommend city.geoie", "Say for whom"),
         ("recommend city.geoie --user nobody", "Unknown user 'nobody'"),
+        ("recommend city.geoie --user nobody", "give --unknown ignore"),
+        ("update city.geoie --forget nobody", "give --unknown ignore"),
+        ("recommend city.geoie --user 7 --within 2", "Give --near"),
+        ("inspect city.geoie", "is a trained model"),
         ("recommend city.geoie --user 7 --near 35;-40", "LAT,LON"),
         ("recommend moved.csv --all", "not a geoie model"),
         ("train moved.csv -o x --set dimension=3", "Did you mean 'dimensions'"),
@@ -73,6 +77,38 @@ def test_a_mistake_gets_one_line(cli, folder, command, cause):
     message = cli(*command.split(), cwd=folder, ok=False).stderr
     assert cause in message
     assert len(message.splitlines()) == 1
+
+
+def test_an_update_reports_only_what_changed(cli, folder):
+    rows = pl.read_csv(folder / "moved.csv", infer_schema=False)
+    rows.head(1).with_columns(time=pl.lit("2025-02-01T12:00")).write_csv(folder / "today.csv")
+
+    def report(*arguments):
+        done = cli("update", "city.geoie", *arguments, "-o", "updated.geoie", cwd=folder)
+        (folder / "updated.geoie").unlink()
+        return done.stderr.splitlines()[-1].removeprefix("Wrote updated.geoie, which has ")
+
+    assert report("today.csv") == f"{len(rows) + 1:,} visits (+1)."
+    assert report("--close", "p50") == f"{len(rows):,} visits. POIs now closed: 1."
+    assert f"(-{len(rows.filter(user='7'))}). Forgotten users: 1." in report("--forget", "7")
+    assert report("--min-visitors", 5).endswith("Its privacy floor is 5.")
+
+
+def test_evaluate_gives_each_note_once_and_the_date_of_its_split(cli, folder):
+    models = "--model", "popular", "--model", "ease", "--set", "popular.min_visitors=20"
+    arguments = "evaluate", "moved.csv", *models, "--seeds", 3, "--date", "2024-10-01"
+    done = cli(*arguments, cwd=folder)
+    assert done.stderr.count("fewer than 20 visitors") == 1
+    assert done.stdout.splitlines()[0].endswith("POIs, up to 2024-09-30.")
+
+
+def test_an_export_says_that_it_writes_no_results(cli, folder):
+    done = cli("evaluate", "moved.csv", "--export-training", "a.csv", "-o", "a.json", cwd=folder)
+    assert "-o writes no file" in done.stderr
+
+
+def test_help_cuts_no_summary_short(cli):
+    assert "..." not in cli("--help").stdout.partition("Commands:")[2]
 
 
 def test_help_imports_nothing_heavy():

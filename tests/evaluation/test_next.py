@@ -101,5 +101,20 @@ def test_the_command_ranks_the_default_model_first_and_can_be_repeated(cli, tmp_
 def test_what_cannot_be_scored_is_refused():
     with pytest.raises(geoie.GeoIEError, match="needs visits with times"):
         geoie.evaluate(replace(CITY, time=None), task="next")
-    with pytest.raises(geoie.GeoIEError, match="The task is"):
+    with pytest.raises(geoie.GeoIEError, match="Trails belong to the task 'next'"):
         geoie.evaluate(CITY, trails=True)
+    with pytest.raises(geoie.GeoIEError, match="not 'nxt'"):
+        geoie.evaluate(CITY, task="nxt")
+    with pytest.raises(geoie.GeoIEError, match="Only the task 'first' scores"):
+        geoie.evaluate(CITY, task="next", lists={"theirs": "theirs.csv"})
+
+
+def test_any_metric_can_be_tested():
+    results = geoie.evaluate(CITY, "popular", task="next")
+    means = dict(results.table.filter(cases="all")["model", "acc@1"].rows())
+    for better, worse, difference in results.tests("acc@1")[
+        "model", "against", "difference"
+    ].rows():
+        assert difference == pytest.approx(means[better] - means[worse])
+    with pytest.raises(geoie.GeoIEError, match="Unknown metric"):
+        results.tests("recall@10")

@@ -78,7 +78,9 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         sys.exit(1)
     except (GeoIEError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        # The library words its advice for Python and HTTP.
+        advice = str(error).replace("set unknown to 'ignore'", "give --unknown ignore")
+        sys.exit(f"Error: {advice}")
 
 
 def _unwind_on_signals() -> None:

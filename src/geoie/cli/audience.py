@@ -11,7 +11,7 @@ def audience(
     k: Annotated[int, Option("-k", help="The number of users.")] = 100,
     output: Output = None,
 ) -> None:
-    """List the users who are likeliest to visit a POI for the first time. This is personal data."""
+    """List a POI's likeliest new visitors. This is personal data."""
     from geoie.models import load
     from geoie.storage.exports import write_tables
 

@@ -16,7 +16,7 @@ def datasets(
         Option("--sha256", metavar="HASH", help="The archive's hash. [default: the known one]"),
     ] = None,
 ) -> None:
-    """List public check-in data, or download one set and print the paths of its files."""
+    """List public check-in data, or download a set. It prints the paths of the files."""
     from geoie.data.datasets import DATASETS, fetch
 
     if name is None:

@@ -47,7 +47,7 @@ def demo(
     print(f"A synthetic city: {len(visits):,} visits by {users:,} people to {pois:,} places.")
 
     results = evaluate(visits, split="date", seeds=[seed], threads=threads)
-    print("\nForeseeing the new places of the last 15% of the visits, with 95% intervals:")
+    print("\nPredicting the first visits in the last 15% of the log, with 95% intervals:")
     print(formats.text_table(results.summary(seconds=False)))
 
     model = create(DEFAULT_MODEL, seed=seed, threads=threads).fit(visits)

@@ -65,7 +65,7 @@ def evaluate(
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
-    """Compare models, and other tools' lists, on visits that they have not seen."""
+    """Compare models and other tools' lists on held-out visits."""
     from geoie import evaluation
     from geoie.evaluation import formats
 
@@ -74,6 +74,8 @@ def evaluate(
     if export_training and task != "first":
         raise GeoIEError("--export-training is for the task first, which alone scores --lists.")
     if export_training:
+        if outputs:
+            log.warning("--export-training evaluates nothing, so -o writes no file.")
         _export(source, protocol, export_training)
         return
     for output in outputs or []:

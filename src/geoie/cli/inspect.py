@@ -12,7 +12,7 @@ def inspect(
     source: Source,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
 ) -> None:
-    """Show what a set of visits holds, what was skipped and what looks wrong."""
+    """Summarise a log of visits, and show what was skipped."""
     from geoie.data.inspection import inspect_visits
     from geoie.data.reading.rows import MAX_EXAMPLES
 
@@ -34,7 +34,7 @@ def inspect(
 
 
 def _lines(facts: dict[str, Any]) -> dict[str, str]:
-    spread = "median {median:,g}, mean {mean:,.1f}, from {min:,} to {max:,}"
+    summary = "median {median:,g}, mean {mean:,.1f}, from {min:,} to {max:,}"
     columns = [
         ours if ours == theirs else f"{ours}={theirs}" for ours, theirs in facts["columns"].items()
     ]
@@ -49,8 +49,8 @@ def _lines(facts: dict[str, Any]) -> dict[str, str]:
         "Bounds": "lat {south:.4f} to {north:.4f}, lon {west:.4f} to {east:.4f}".format(
             **facts["bounds"]
         ),
-        "POIs a user": spread.format(**facts["pois_per_user"]),
-        "Users a POI": spread.format(**facts["users_per_poi"]),
+        "POIs per user": summary.format(**facts["pois_per_user"]),
+        "Users per POI": summary.format(**facts["users_per_poi"]),
         "Sparsity": f"{facts['sparsity']:.3%}",
     }
     if facts["attributes"]:

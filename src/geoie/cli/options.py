@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typer import Argument, Option
 from geoie.errors import GeoIEError
 
 
-def _limit_native_threads(threads: int | None) -> int | None:
+def limit_native_threads(threads: int | None) -> int | None:
     # Polars sizes its pool when it is imported, which happens after options are parsed.
     if threads:
         os.environ["POLARS_MAX_THREADS"] = str(threads)
@@ -24,7 +25,7 @@ Output = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="The same data and seed give the same result.")]
 Threads = Annotated[
-    int | None, Option(min=1, callback=_limit_native_threads, help="Cores to use [default: all].")
+    int | None, Option(min=1, callback=limit_native_threads, help="Cores to use [default: all].")
 ]
 Ray = Annotated[
     str | None,
@@ -53,10 +54,32 @@ def parse_assignments(assignments: list[str] | None, option: str = "--set") -> d
 
 
 @contextmanager
+def _each_note_once() -> Iterator[None]:
+    """Drop repeated log messages, because every fit makes the same notes on the same data."""
+    log, seen = logging.getLogger("geoie"), set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        new = message not in seen
+        seen.add(message)
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+@contextmanager
 def job_keywords(ray: str | None, threads: int | None, batch: bool = False) -> Iterator[Any]:
-    """Yield the keywords that send fits to the cluster `ray`, if any. `batch` is for tuning."""
+    """Yield the keywords that send fits to the cluster `ray`, if any. `batch` is for tuning.
+
+    Fits that run in this process log each of their notes once.
+    """
     if ray is None:
-        yield {}
+        with _each_note_once():
+            yield {}
         return
     from geoie.cluster import connect
 

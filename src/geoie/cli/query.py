@@ -38,7 +38,7 @@ def person_options(
 
 def list_options(
     k: Annotated[int, Option("-k", help="The length of a list.")] = 10,
-    offset: Annotated[int, Option(metavar="N", help="Pass over this many ranks.")] = 0,
+    offset: Annotated[int, Option(metavar="N", help="Start after this many ranks.")] = 0,
     at: Annotated[
         str | None, Option(metavar="TIME", help="When they want to go: ISO 8601, or 'now'.")
     ] = None,
@@ -57,6 +57,8 @@ def list_options(
         str, Option(metavar="error|ignore", help="What an unknown id or category causes.")
     ] = "error",
 ) -> dict[str, Any]:
+    if within is not None and near is None:
+        raise GeoIEError("--within needs a centre. Give --near LAT,LON as well.")
     return {
         "k": k,
         "offset": offset,
@@ -71,12 +73,15 @@ def list_options(
 
 def filter_options(
     category: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeatable. A * stands for any text.")
+        list[str] | None,
+        Option(metavar="NAME", help="List only this category; * is any text. Repeatable."),
     ] = None,
     exclude_category: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeatable.")
+        list[str] | None, Option(metavar="NAME", help="Leave out this category. Repeatable.")
     ] = None,
-    exclude: Annotated[list[str] | None, Option(metavar="POI", help="Repeatable.")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="POI", help="Leave out this POI. Repeatable.")
+    ] = None,
     where: Annotated[
         list[str] | None,
         Option(metavar="TEST", help="COLUMN=VALUE, COLUMN<=VALUE or COLUMN>=VALUE. Repeatable."),
@@ -85,7 +90,7 @@ def filter_options(
         int | None, Option(metavar="N", help="The most POIs of one category; 0 for no limit.")
     ] = None,
     novelty: Annotated[
-        float | None, Option(metavar="0..1", help="Trade popular POIs for personal ones.")
+        float | None, Option(metavar="0..1", help="How far less visited POIs move up.")
     ] = None,
 ) -> dict[str, Any]:
     return {

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 def recommend(
     keywords: dict[str, Any],
     file: ModelFile,
-    user: Annotated[list[str] | None, Option(metavar="ID", help="Repeatable.")] = None,
+    user: Annotated[list[str] | None, Option(metavar="ID", help="Whose list. Repeatable.")] = None,
     everybody: Annotated[bool, Option("--all", help="A list for every user.")] = False,
     output: Output = None,
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
-    """List the best POIs for some users, everybody, a new person, or a place."""
+    """List the best POIs for users, a new person or a position."""
     from geoie.models import load
     from geoie.recommending.requests import parse_query
     from geoie.storage.exports import check_output, write_tables

@@ -36,7 +36,7 @@ def reproduce(
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
-    """Repeat the paper's study on these visits, and write its figures and verdicts as HTML."""
+    """Repeat the paper's study on these visits. The report is an HTML page."""
     from geoie.evaluation.formats import text_table
     from geoie.study import claims, experiment, plan, report, report_text
 

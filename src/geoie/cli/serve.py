@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from geoie import service
-from geoie.cli.options import ModelFile, Threads
+from geoie.cli.options import ModelFile, limit_native_threads
 
 
 def serve(
@@ -13,7 +13,14 @@ def serve(
     ] = service.HOST,
     port: Annotated[int, Option(help="0 takes any free port.")] = service.PORT,
     workers: Annotated[int, Option(help="Processes, which share one copy of the model.")] = 1,
-    threads: Threads = None,
+    threads: Annotated[
+        int | None,
+        Option(
+            min=1,
+            callback=limit_native_threads,
+            help="Cores for one call of the model [default: all, divided by --workers].",
+        ),
+    ] = None,
     token: Annotated[
         str | None,
         Option(help="Guards all but /health. Prefer GEOIE_TOKEN, which `ps` does not show."),

@@ -48,6 +48,16 @@ def _log_with_flags(record: logging.LogRecord) -> bool:
     return True
 
 
+def _is_model_file(name: str) -> bool:
+    from geoie.storage.model_file import checksum_of
+
+    path = os.path.expanduser(name)
+    try:  # looking into a pipe would use up its first bytes
+        return os.path.isfile(path) and checksum_of(Path(path)) is not None
+    except (GeoIEError, OSError):
+        return False
+
+
 def _option(name: str, metavar: str, help: str) -> Any:
     return Option(name, metavar=metavar, help=help)
 
@@ -111,6 +121,8 @@ class Source:
         from geoie.data.inspection import summary
         from geoie.data.reading import read
 
+        if _is_model_file(self.visits):
+            raise GeoIEError(f"{self.visits} is a trained model. Give a file of visits here.")
         of_pois: dict[str, Any] = {
             "pois": self.pois,
             "poi_columns": parse_assignments(self.poi_column, "--poi-column"),

@@ -33,7 +33,7 @@ def tune(
     threads: Threads = None,
     ray: Ray = None,
 ) -> None:
-    """Search a model's settings on validation visits, for `geoie train --tuned`."""
+    """Search for a model's best settings. `geoie train --tuned` takes the result."""
     from geoie.evaluation.metrics import MAIN_METRIC
     from geoie.models import DEFAULT_MODEL, create
     from geoie.study import tuning

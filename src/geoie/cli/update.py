@@ -1,7 +1,7 @@
 import logging
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -10,7 +10,19 @@ from geoie.cli.outputs import protect_inputs
 from geoie.cli.source import Source, reads_visits
 from geoie.errors import GeoIEError, allowing_empty_source
 
+if TYPE_CHECKING:
+    from geoie.recommending.model import Model
+
 log = logging.getLogger("geoie")
+# The other keys of the summary count ignored visits, which `Model.update` logs itself.
+_REPORTED = {
+    "first_visits": "New first visits",
+    "new_users": "New users",
+    "new_pois": "New POIs",
+    "forgotten_users": "Forgotten users",
+    "removed_pois": "Removed POIs",
+    "closed_pois": "POIs now closed",
+}
 
 
 @partial(reads_visits, optional=True)
@@ -40,7 +52,7 @@ def update(
     ] = None,
     threads: Threads = None,
 ) -> None:
-    """Add new visits, users and POIs to a model, close POIs, or forget users."""
+    """Add visits and POIs, close POIs, or forget users."""
     from geoie.cluster.checkpoints import delete_checkpoints
     from geoie.models import load
     from geoie.recommending import saving
@@ -48,7 +60,8 @@ def update(
 
     if not any((source.visits, source.pois, close, reopen, forget, rules)) and min_visitors is None:
         raise GeoIEError(
-            "Say what to change: give VISITS, --pois, --rules, --close, --reopen or --forget."
+            "Say what to change: give VISITS, --pois, --rules, --close, --reopen, --forget or "
+            "--min-visitors."
         )
     protect_inputs([output], [source.visits, source.pois])
     target = check_writable(output or file)
@@ -61,6 +74,7 @@ def update(
             with allowing_empty_source():
                 visits = source.read(model.world.catalogue.revised(pois))
         options: dict[str, Any] = {"rules": rules, "counts": counts, "unknown": unknown}
+        visits_before = _count_visits(model)
         summary = model.update(
             visits,
             pois=pois,
@@ -72,5 +86,16 @@ def update(
         model.save(target)
         if forget:  # an interrupted training on a cluster leaves what it learned from them
             delete_checkpoints(target.with_name(f"{target.name}.checkpoints"))
-    told = ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in summary.items())
-    log.info("Wrote %s: %s.", output or file, told)
+    total = _count_visits(model)
+    difference = f" ({total - visits_before:+,})" if total != visits_before else ""
+    report = [f"Wrote {output or file}, which has {total:,} visits{difference}."]
+    report += [f"{label}: {summary[key]:,}." for key, label in _REPORTED.items() if summary[key]]
+    if rules:
+        report.append(f"Its rules are now those of {rules}.")
+    if min_visitors is not None:
+        report.append(f"Its privacy floor is {model.world.min_visitors}.")
+    log.info("%s", " ".join(report))
+
+
+def _count_visits(model: "Model") -> int:
+    return round(model.world.histories.counts.sum(dtype=float))

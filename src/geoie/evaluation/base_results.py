@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
+from geoie.errors import GeoIEError
 from geoie.evaluation import formats
 from geoie.evaluation.latex import Best, as_latex
 from geoie.evaluation.manifest import Manifest
@@ -23,6 +24,8 @@ TaskType = TypeVar("TaskType", Task, NextTask)
 
 class BaseResults(ABC, Generic[TaskType]):
     """The runs of several models on one task. A subclass computes the tables."""
+
+    _metrics: list[str]  # the names of all that are measured, such as "ndcg@10"
 
     def __init__(
         self, task: TaskType, runs: Mapping[str, Sequence[Run]], manifest: Manifest
@@ -42,8 +45,8 @@ class BaseResults(ABC, Generic[TaskType]):
         """All metrics of all models, with the best model in the first row."""
 
     @abstractmethod
-    def tests(self) -> pl.DataFrame:
-        """Run a paired t-test of the main metric between every two models."""
+    def tests(self, metric: str | None = None) -> pl.DataFrame:
+        """Run a paired t-test between every two models, by default of the main metric."""
 
     @abstractmethod
     def summary(self) -> pl.DataFrame:
@@ -73,6 +76,12 @@ class BaseResults(ABC, Generic[TaskType]):
             formats.write_text(target, latex)
         else:
             formats.write_text(target, formats.as_json(self.to_dict()))
+
+    def _checked(self, metric: str | None) -> str:
+        if metric and metric not in self._metrics:
+            known = ", ".join(self._metrics)
+            raise GeoIEError(f"Unknown metric {metric!r}. The metrics are: {known}.")
+        return metric or self.main_metric
 
     def _describe_tests(self) -> str:
         """Return the tests of the best model against each other one, as a table with a title."""

@@ -101,8 +101,12 @@ def evaluate(
         raise GeoIEError("There is nothing to evaluate. Name a model or give lists.")
     if shared := by_label.keys() & lists.keys():
         raise GeoIEError(f"A model and a set of lists are both called {min(shared)!r}. Rename one.")
-    if task not in ("first", "next") or (trails and task != "next") or (lists and task == "next"):
-        raise GeoIEError("The task is first, which may score lists, or next, which may use trails.")
+    if task not in ("first", "next"):
+        raise GeoIEError(f"The task is 'first' or 'next', not {task!r}.")
+    if trails and task != "next":
+        raise GeoIEError("Trails belong to the task 'next'. Choose that task, or drop trails.")
+    if lists and task == "next":
+        raise GeoIEError("Only the task 'first' scores other tools' lists. Drop them, or the task.")
     usual_share = TRAILS_SHARE if trails else DEFAULT_SHARE
     validation_share = usual_share if validation_share is None else validation_share
     test_share = usual_share if test_share is None else test_share

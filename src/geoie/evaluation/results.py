@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geoie.errors import GeoIEError
 from geoie.evaluation import metrics
 from geoie.evaluation.base_results import BaseResults
 from geoie.evaluation.formats import number, text_table, with_margin
@@ -133,10 +132,7 @@ class Evaluation(BaseResults[Task]):
             One row for each pair, with the better model first: model, against, difference,
             margin, p, p_holm and significant.
         """
-        metric, truth = metric or self.main_metric, self.task.truth
-        if metric not in self._metrics:
-            known = ", ".join(self._metrics)
-            raise GeoIEError(f"Unknown metric {metric!r}. The metrics are: {known}.")
+        metric, truth = self._checked(metric), self.task.truth
         k = [int(metric.partition("@")[2])]
         return paired_tests(
             {

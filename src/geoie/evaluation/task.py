@@ -119,14 +119,25 @@ class Task:
         ruled_out = " The rules leave out {ruled_out_targets:,} more first visits." * bool(
             self.rules
         )
-        return (
-            "Split: {split}. Trained on {training_visits:,} visits of {training_users:,} users to "
-            "{training_pois:,} POIs; the filters removed {filtered_visits:,} visits.\n"
-            "Scored {scored_users:,} users on {targets:,} first visits, of which "
+        return describe_training(self.protocol, self.training, self.counts) + (
+            "\nScored {scored_users:,} users on {targets:,} first visits, of which "
             "{unseen_targets:,} go to POIs never seen in training and stay among the targets.\n"
             "Not scored: {revisits:,} revisits, and {users_without_history:,} users "
             "with no earlier visit." + ruled_out
-        ).format(split=self.protocol.split, **self.counts)
+        ).format(**self.counts)
+
+
+def describe_training(protocol: Protocol, training: Visits, counts: dict[str, int]) -> str:
+    """Say in one line which visits the models were trained on."""
+    text = (
+        "Split: {split}. Trained on {training_visits:,} visits of {training_users:,} users to "
+        "{training_pois:,} POIs"
+    ).format(split=protocol.split, **counts)
+    if protocol.split == "date" and training.time is not None:
+        text += f", up to {training.time.max().astype('datetime64[us]').astype('datetime64[D]')}"
+    if removed := counts.get("filtered_visits"):
+        text += f"; the filters removed {removed:,} visits"
+    return text + "."
 
 
 def _pairs(histories: Histories) -> np.ndarray:

@@ -136,7 +136,7 @@ class SnapshotFollower(ModelProvider):
         self._path: Path | None = None
         while self._path is None:
             self._catch_up()
-        threading.Thread(target=self._follow, name="geoie-follow", daemon=True).start()
+        threading.Thread(target=self._watch, name="geoie-snapshots", daemon=True).start()
 
     def _catch_up(self) -> None:
         newest = self._snapshots()[-1]
@@ -147,7 +147,7 @@ class SnapshotFollower(ModelProvider):
                 if newest.exists():  # otherwise a newer one has just taken its place
                     raise
 
-    def _follow(self) -> None:
+    def _watch(self) -> None:
         parent = multiprocessing.parent_process()
         while parent is None or parent.is_alive():
             try:

@@ -72,9 +72,9 @@ class NextEvaluation(BaseResults[NextTask]):
                 tables.append(table.sort(self.main_metric, descending=True, maintain_order=True))
         return pl.concat(tables)
 
-    def tests(self) -> pl.DataFrame:
-        """Run a paired t-test of the main metric on all cases between every two models."""
-        return self._tests("all", self.main_metric)
+    def tests(self, metric: str | None = None) -> pl.DataFrame:
+        """Run a paired t-test on all cases between every two models, by default of nDCG."""
+        return self._tests("all", self._checked(metric))
 
     def summary(self) -> pl.DataFrame:
         """Return the main columns of `table`, with the interval as text."""

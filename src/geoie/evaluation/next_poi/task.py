@@ -16,6 +16,7 @@ from geoie.errors import GeoIEError
 from geoie.evaluation.cutoffs import Cutoffs
 from geoie.evaluation.runs import Run, fitted_copy
 from geoie.evaluation.splits import Protocol, split_visits
+from geoie.evaluation.task import describe_training
 from geoie.recommending.model import Model
 from geoie.recommending.world import World
 from geoie.runtime.forking import refuse_after_fork
@@ -107,15 +108,11 @@ class NextTask:
         }
 
     def describe(self) -> str:
-        return (
-            "Split: {split}. Trained on {training_visits:,} visits of {training_users:,} users to "
-            "{training_pois:,} POIs.\nScored {cases:,} {what} of {scored_users:,} users: "
+        what = "ends of trails" if self.trails else "check-ins"
+        return describe_training(self.protocol, self.training, self.counts) + (
+            "\nScored {cases:,} {what} of {scored_users:,} users: "
             "{returns:,} are returns, and {unseen_targets:,} go to POIs never seen in training."
-        ).format(
-            split=self.protocol.split,
-            what="ends of trails" if self.trails else "check-ins",
-            **self.counts,
-        )
+        ).format(what=what, **self.counts)
 
     def keywords(self, case: int) -> dict[str, Any]:
         """Return the query for one row of `visits`, with the user's check-ins since training."""
