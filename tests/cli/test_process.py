@@ -74,8 +74,10 @@ def test_the_next_command_removes_what_a_killed_one_left(temporary, folder, cli)
 def test_a_signal_stops_an_endless_query(temporary, folder):
     with closing(sqlite3.connect(folder / "visits.db")) as database:
         database.execute("CREATE TABLE visits (user)")
+    packed = folder / "visits.db.gz"  # its unpacked copy shows that the reading has begun
+    packed.write_bytes(gzip.compress((folder / "visits.db").read_bytes()))
     query = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n"
-    with subprocess.Popen([*GEOIE, "inspect", folder / "visits.db", "--query", query]) as process:
+    with subprocess.Popen([*GEOIE, "inspect", packed, "--query", query]) as process:
         try:
             while process.poll() is None and not list(temporary.iterdir()):
                 time.sleep(0.02)

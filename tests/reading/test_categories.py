@@ -26,6 +26,12 @@ BOTH = ["Wine & Cheese", "Food"]
         "[{'url': '/7', 'name': 'Wine & Cheese'}, {'url': '/8', 'name': 'Food'}]",
         '[{"alias": "wine", "title": "Food > Wine & Cheese"}]',
         "{'alternate': ['Food'], 'primary': 'Wine & Cheese'}",
+        "{'primary': Wine & Cheese, 'alternate': [Food], 'other': NULL}",
+        "['Wine & Cheese', Food]",
+        "['Wine & Cheese', nan, 'Food']",
+        "{'Wine & Cheese', 'Food'}",
+        'c("Wine & Cheese", "Food")',
+        "Food:Wine & Cheese",
     ],
 )
 def test_spellings_of_several_categories(write, text):
@@ -46,6 +52,23 @@ def test_lists_and_objects_in_typed_sources(write):
     for frame in (lists, objects, overture):
         for source in (frame, frame.to_pandas(), write(frame.write_ndjson(), "pois.jsonl")):
             assert column_of(source, "categories") == [BOTH, ["Park"], None, None]
+
+
+def test_quotes_and_brackets_within_a_label():
+    spelled = [r"['Kids\' Club']", '["Kids\' Club"]', r'{"12\" Discs"}', "{'t Inn [old],Bar}"]
+    labels = ["Kids' Club", "Kids' Club", '12" Discs', "'t Inn [old]"]
+    assert column_of(pois_with(categories=spelled), "category") == labels
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"categories": [{"main": BOTH[0], "alternate": BOTH[1:]}] * 4},
+        {"taxonomy": [{"primary": BOTH[0], "hierarchy": BOTH[::-1]}] * 4},
+    ],
+)
+def test_earlier_and_later_releases_of_overture(column):
+    assert column_of(pois_with(**column), "categories") == [BOTH] * 4
 
 
 def test_plain_labels_stay_whole():

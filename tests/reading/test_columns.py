@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import polars as pl
 import pytest
-from reading.town import DIGEST, LOG, POIS, VISITS, pois_with, visits_with
+from reading.town import DIGEST, LOG, POIS, VISITS, column_of, pois_with, visits_with
 
 import geoie
 
@@ -28,6 +28,24 @@ def test_a_name_that_follows_the_user_is_not_stored(rows):
     assert "name" not in geoie.read(signed).catalogue.full_table
     assert "name" not in geoie.read_pois(signed).full_table
     assert "name" in geoie.read(signed, columns={"name": "name"}).catalogue.table
+
+
+def test_the_title_of_a_review_is_no_name():
+    visits = geoie.read(visits_with(title=[f"Review {number}" for number in range(7)]))
+    assert "name" not in visits.catalogue.full_table
+    assert "Ignored the column title" in visits.report.notes[0]
+    assert column_of(VISITS.with_columns(title="poi"), "name") == list("abcd")
+
+
+def test_a_specific_name_is_preferred():
+    assert column_of(VISITS.with_columns(name="user", place_name="poi"), "name") == list("abcd")
+    google = POIS.with_columns(name="places/" + pl.col("poi"), displayName=pl.struct(text="poi"))
+    assert column_of(google, "name") == list("abcd")
+
+
+def test_the_ids_of_a_mongodb_export(write):
+    ids = {name: pl.struct(pl.col(name).alias("$oid")) for name in ("user", "poi")}
+    assert geoie.read(write(VISITS.with_columns(**ids).write_ndjson())).digest() == DIGEST
 
 
 def test_a_chain_keeps_its_name():
@@ -88,6 +106,7 @@ def test_ids_that_pair_one_to_one_are_the_same_id():
     [
         {"endTime": TIME + 60, "startTime": TIME},
         {"created_at": TIME + 900, "started_at": TIME, "finished_at": TIME + 60},
+        {"created_at": TIME + 900, "visited_at": TIME},
         {"arrival_time": TIME, "departure_time": TIME + 60},
         {"local_time": TIME + 7200, "UTC_time": TIME, "norm_in_day_time": 0.5},
         {"UTCTimeOffsetEpoch": TIME, "last_checkin_epoch_time": TIME - 99},

@@ -1,6 +1,9 @@
 """Splits, part files and archives."""
 
 import io
+import os
+import subprocess
+import sys
 import tarfile
 
 import numpy as np
@@ -13,7 +16,7 @@ import geoie
 @pytest.mark.parametrize(
     "pattern", ["{}_CITY.csv", "city_{}.csv", "{}_sample.csv", "city.{}.csv", "{}/visits.csv"]
 )
-@pytest.mark.parametrize("middle", ["val", "validate", "dev"])
+@pytest.mark.parametrize("middle", ["val", "validate", "dev", "eval"])
 def test_names_of_a_split(write, tmp_path, pattern, middle):
     for word, rows in (("train", VISITS[:4]), (middle, VISITS[4:5]), ("test", VISITS[5:])):
         write(rows.write_csv(), pattern.format(word))
@@ -63,6 +66,16 @@ def test_a_table_of_users_is_left_alone(write, tmp_path, name, text):
     write(POIS.write_csv(), "places.csv")
     write(text, name)
     assert geoie.read(tmp_path).digest() == DIGEST
+
+
+def test_a_plain_file_takes_no_lock_but_clears_what_a_killed_process_left(write, tmp_path):
+    script = "import geoie, sys; geoie.read(sys.argv[1]); print('filelock' in sys.modules)"
+    command = [sys.executable, "-c", script, write(VISITS.write_csv())]
+    env = {**os.environ, "TMPDIR": str(tmp_path)}
+    assert subprocess.check_output(command, env=env, text=True) == "False\n"
+    left = write("visits", "geoie-scratch-abcd1234/stream")
+    subprocess.check_output(command, env=env)
+    assert not left.parent.exists()
 
 
 def tar_of(name):

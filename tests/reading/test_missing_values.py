@@ -13,7 +13,9 @@ from reading.town import DIGEST, LOG, POIS, VISITS, column_of, pois_with
 import geoie
 
 
-@pytest.mark.parametrize("marker", ["\\N", "NULL", "null", "None", "nan", "#N/A", "<NA>"])
+@pytest.mark.parametrize(
+    "marker", ["\\N", "NULL", "null", "None", "nan", "#N/A", "<NA>", "[NULL]", "<null>"]
+)
 def test_a_marker_is_no_id_and_no_category(write, marker):
     rows = ["ann,a,1,2,Bar", "NA,b,1,3,?", "?,a,1,2,Bar", "ann,?,1,4,?", "bob,b,1,3,?"]
     text = "\n".join(["user,poi,lat,lon,category", *rows]).replace("?", marker)

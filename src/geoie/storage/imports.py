@@ -1,64 +1,66 @@
-"""Reading lists that geoie or another tool wrote: a table with the columns user and poi."""
+"""Read lists that geoie or another tool wrote, from any source that `geoie.read` takes."""
 
+import logging
+from collections.abc import Iterator
 from contextlib import suppress
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from geoie.errors import EmptySourceError, GeoIEError
 
+log = logging.getLogger("geoie")
+_IDS, _ORDER = ("user", "poi"), ("rank", "score")
+
 
 def as_lists(source: Any) -> pl.DataFrame:
-    """Return a file, a folder of Parquet parts, or a polars or pandas frame as a polars frame."""
-    if isinstance(source, str | PathLike):
-        return _open(source)
-    if isinstance(source, pl.LazyFrame | pl.DataFrame):
-        return source.lazy().collect()
+    """Return those of the columns user, poi, rank and score that a source has, as text."""
     try:
-        return pl.DataFrame(source)
-    except (TypeError, ValueError, pl.exceptions.PolarsError):
-        raise GeoIEError(
-            "Lists must be a file, or a frame with the columns user and poi."
-        ) from None
+        return pl.concat([pl.DataFrame(), *_tables(source, ranked=True)], how="diagonal")
+    except EmptySourceError as error:
+        raise GeoIEError(f"Cannot read the lists: {error}") from None
 
 
 def read_pairs(source: Any) -> pl.DataFrame:
-    """Read only the users and POIs of any source that `geoie.read` takes. It may be empty."""
-    from geoie.data.reading.ids import as_text
+    """Return only the users and POIs of a source, which may be empty."""
+    with suppress(EmptySourceError):
+        if tables := list(_tables(source, ranked=False)):
+            return pl.concat(tables).drop_nulls("poi")
+        raise GeoIEError("The table for skip needs the columns user and poi, as lists have.")
+    return pl.DataFrame(schema=dict.fromkeys(_IDS, pl.String))
+
+
+def _tables(source: Any, ranked: bool) -> Iterator[pl.DataFrame]:
+    """Yield the rows of each table of users and POIs. A malformed row raises an error.
+
+    Ranked lists must name their columns exactly: a rank under another name would pass for a count.
+    """
+    from geoie.data.reading.ids import PADDING, as_text, format_warnings
+    from geoie.data.reading.layouts import VISIT_LAYOUTS
+    from geoie.data.reading.names import canonical
     from geoie.data.reading.options import ReadOptions
     from geoie.data.reading.roles import assign_roles
     from geoie.data.reading.sources import find_tables
+    from geoie.data.reading.table import PARSE_ERROR
 
-    roles, options = ["user", "poi"], ReadOptions()
-    pieces = [pl.DataFrame(schema=dict.fromkeys(roles, pl.String))]
-    with suppress(EmptySourceError):
-        found = find_tables(source, options)
-        if not found.visits:
-            raise GeoIEError("The table for skip needs the columns user and poi, as lists have.")
-        for table in found.visits:
-            rows = assign_roles(table, roles, roles, options, "")[0]
-            pieces.append(pl.DataFrame([as_text(rows[role]).str.strip_chars() for role in roles]))
-    return pl.concat(pieces).drop_nulls("poi")
-
-
-def _open(source: str | PathLike[str]) -> pl.DataFrame:
-    from geoie.data.reading.ids import FORMULA_ID, unescape_formulas
-
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise GeoIEError(f"There is no file of lists at {source}.")
-    try:
-        if ".parquet" in path.suffixes:
-            return pl.read_parquet(path, glob=False)
-        if ".jsonl" in path.suffixes:
-            return pl.read_ndjson(path.read_bytes(), infer_schema_length=None)
-        separator = "\t" if ".tsv" in path.suffixes else ","
-        table = pl.read_csv(path, separator=separator, infer_schema=False, glob=False)
-        ids = [column for column in table if column.name in ("user", "poi")]
-        return table.with_columns(unescape_formulas(column, FORMULA_ID) for column in ids)
-    except (OSError, pl.exceptions.PolarsError):
-        raise GeoIEError(
-            f"Cannot read {source} as lists. Give a .csv, .tsv, .parquet or .jsonl file."
-        ) from None
+    options = ReadOptions(extra=_ORDER)
+    for table in find_tables(source, options).visits:
+        if PARSE_ERROR in table.rows and (errors := table.rows[PARSE_ERROR]).count():
+            row = errors.is_not_null().arg_true()[0]
+            raise GeoIEError(f"{table.label}:{table.line(row)}: {errors[row]}. Fix the row.")
+        if not ranked:
+            rows = assign_roles(table, _IDS, _IDS, options, "")[0]
+        elif any(table.layout == layout.name for layout in VISIT_LAYOUTS):
+            continue  # it has no header
+        else:
+            rows = table.rows
+        named = {canonical(name): rows[name] for name in reversed(rows.columns)}
+        frame = pl.DataFrame({key: as_text(named[key]) for key in _IDS + _ORDER if key in named})
+        frame = frame.select(pl.all().str.strip_chars(PADDING).replace("", None))
+        frame = frame.remove(pl.all_horizontal(True, pl.all().is_null()))
+        for role in [role for role in _IDS if role in frame]:
+            if role == "poi" and frame.height and not frame[role].count():
+                raise GeoIEError(f"The column of POIs in {table.label} is empty. Export it again.")
+            for warning in format_warnings(frame[role], role, table.label):
+                log.warning("%s", warning)
+        yield frame

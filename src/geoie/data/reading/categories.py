@@ -1,18 +1,22 @@
 """Split lists and paths of categories, in any of their usual spellings, into plain labels."""
 
-import ast
-import csv
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 import polars as pl
 
 from geoie.data.reading.ids import MISSING_LABELS
 
-_COMMA = r",(?!(?:[^,]*,)? and )"  # "Cafe, Coffee, and Tea House" is one label
-_LEVEL = r"-?>(?![\d=])|[›»]|::"  # "Ages >18" is one too
+_AND = r"(?:[^,]*,)? and "  # "Cafe, Coffee, and Tea House" is one label
+_COMMA = f",(?!{_AND})"
+_LEVEL = r"-?>(?![\d=])|[›»]|::|(?<=[a-z]):(?=[A-Z])"  # "Ages >18" is one too
+# JSON, Python, NumPy, R, PostgreSQL, Spark and DuckDB all write a list as items between brackets.
+# They differ only in their quotes, which one pattern can cover.
+_BRACKETS = re.compile(r"""(?s)\[(.*)\]|\{(.*)\}|c?\((['"].*)\)""")
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_BARE = rf"[^\s,\[\]{{}}](?:\[[^,\[\]]*\]|[^,\]}}]|,(?={_AND}))*"
+_ITEM = re.compile(rf"(?:({_QUOTED})\s*:[\s\[]*)?(?:({_QUOTED})(?![\w:])|({_BARE})|(?=[{{\]]))")
 
 
 def split_categories(values: pl.Series, plural: bool) -> pl.Series:
@@ -27,33 +31,31 @@ def split_categories(values: pl.Series, plural: bool) -> pl.Series:
     recurring = sum(not firsts.isdisjoint(parts[1:]) for parts in lists)
     commas = plural or recurring > max(1, len(lists) // 4)
     separator = _COMMA if commas and not values.str.contains("[;|]").any() else "[;|]"
-    labels = [list(_labels(_items(text, separator))) for text in texts]
+    labels = [_levels(_items(text, separator)) for text in texts]
     return pl.Series(labels, dtype=pl.List(pl.String))
 
 
-def _items(text: str, separator: str) -> object:
-    """Parse JSON, a Python or NumPy list, a PostgreSQL or Spark array, or separated labels."""
-    if not re.fullmatch(r"(?s)\[.*\]|\{.*\}|\('.*\)", text):
+def _items(text: str, separator: str) -> list[str]:
+    """Return the items of a list. Objects give their names, or else all of their values."""
+    if not (inside := _BRACKETS.fullmatch(text)):
         return re.split(separator, text)
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
-            value = parse(re.sub(r"""(['"}])\s+(['"{])""", r"\1,\2", text))
-            if not isinstance(value, set):  # a PostgreSQL array, whose order matters
-                return value
-    if text[0] == "[":
-        return re.split(_COMMA, text[1:-1])
-    return list(csv.reader(text[1:-1].splitlines(), skipinitialspace=True, escapechar="\\"))
+    found = _ITEM.findall(inside[inside.lastindex or 0])
+    items = [(key[1:-1], bare or _unquoted(quoted)) for key, quoted, bare in found]
+    for wanted in ("name", "title", "label"):
+        if names := [item for key, item in items if key == wanted and item]:
+            return names
+    return [item for key, item in sorted(items, key=lambda pair: pair[0] != "primary")]
 
 
-def _labels(item: object) -> Iterator[str]:
-    """Yield the labels in a parsed value. A path gives its levels, the most specific first."""
-    if isinstance(item, dict):
-        names = [item[key] for key in ("name", "title", "label") if key in item]
-        item = names[:1] or [item.get("primary"), *item.values()]
-    if isinstance(item, list | tuple):
-        for each in item:
-            yield from _labels(each)
-    else:
-        text = str(item)
-        levels = map(str.strip, [text] if "<" in text else reversed(re.split(_LEVEL, text)))
-        yield from (level for level in levels if level not in MISSING_LABELS)
+def _unquoted(text: str) -> str:
+    if "\\" in text:
+        with suppress(ValueError):
+            return str(json.loads(text))
+    return re.sub(r"\\(['\"\\])", r"\1", text[1:-1])
+
+
+def _levels(items: list[str]) -> list[str]:
+    """Return the labels of these items. A path gives its levels, the most specific first."""
+    paths = ([item] if "<" in item else re.split(_LEVEL, item) for item in items)
+    levels = (level.strip() for path in paths for level in reversed(path))
+    return [level for level in levels if level not in MISSING_LABELS]

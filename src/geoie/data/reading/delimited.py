@@ -18,12 +18,12 @@ from typing import BinaryIO
 import polars as pl
 
 from geoie.data.reading.downcasting import collect_downcast
+from geoie.data.reading.ids import unescape_formulas
 from geoie.data.reading.layouts import Layout, forced_layouts, recognise
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.table import (
     HEADER_SEARCH_ROWS,
     LINE,
-    PARSE_ERROR,
     Table,
     distinct_names,
     find_header,
@@ -42,12 +42,12 @@ _ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;|\t\r\n]|"[,;|\t\r\n](?! ))')
 
 @dataclass(frozen=True)
 class _Dialect:
-    """How a delimited file is laid out. `layout` is set if the file has no header."""
+    """How a delimited file is laid out."""
 
     separator: str
     lines_above: int  # the number of lines before the first row of data
     header: list[str]
-    layout: Layout | None = None
+    layout: str | None = None  # the name of the layout, if the file has no header
 
     def needed_columns(self, options: ReadOptions) -> list[str]:
         return self.header if self.layout else needed_columns(self.header, options)
@@ -73,12 +73,16 @@ def read_delimited(
             names = dialect.needed_columns(options)
             found = dialect, rows_to_frame(_rows(chain(head, lines), dialect, names), names)
     dialect, rows = found
-    if dialect.layout is None:
-        layout = "tsv" if dialect.separator == "\t" else "csv"
-        return Table(label, layout, dialect.header, rows, notes, dialect.lines_above + 1)
-    rows = dialect.layout.derive(rows)
-    header = [name for name in rows.columns if name not in (LINE, PARSE_ERROR)]
-    return Table(label, dialect.layout.name, header, rows, [*notes, *dialect.layout.notes])
+    rows = rows.with_columns(unescape_formulas(each, options.role_for(each.name)) for each in rows)
+    layout = dialect.layout or ("tsv" if dialect.separator == "\t" else "csv")
+    table = Table(label, layout, dialect.header, rows, notes, dialect.lines_above + 1)
+    if layout == "yuan":  # the check-ins were collected from August 2010
+        day = pl.col("day").cast(pl.String).str.strip_chars().cast(pl.UInt16, strict=False)
+        date = pl.date(2010, 8, 1) + pl.duration(days=day)
+        table.rows = rows.with_columns(time=pl.format("{} {}", date, "clock"))
+        table.header.append("time")
+        notes.append("This layout has day numbers, not dates: day 0 is taken as 2010-08-01.")
+    return table
 
 
 def _read_with_polars(
@@ -145,7 +149,7 @@ def _sniff(head: list[str], layouts: Sequence[Layout], options: ReadOptions) -> 
         by_width = (each for each in forced if any(len(row) == len(each.columns) for row in rows))
         if layout := layout or next(by_width, None):
             above = next(line for line, row in records[separator] if any(row[1:])) - 1
-            return _Dialect(separator, above, distinct_names(layout.columns), layout)
+            return _Dialect(separator, above, distinct_names(layout.columns), layout.name)
     widths = [len(row) for row in cells[widest]]
     return with_header(widest, widths.index(max(widths)))
 

@@ -1,9 +1,8 @@
 """Convert ids and labels to and from text, and dictionary-encode them in sorted order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -12,26 +11,19 @@ from geoie.data.sorting import for_each_chunk, take
 
 MISSING = -1
 # What databases, spreadsheets and programs write for a missing value. NA and -1 can be real ids.
-MISSING_IDS: tuple[str, ...] = (
-    "",
-    "\\N",
-    "NULL",
-    "null",
-    "(null)",
-    "None",
-    "nan",
-    "NaN",
-    "<NA>",
-    "undefined",
+MISSING_IDS = (
+    *("", "\\N", "NULL", "null", "(null)", "(NULL)", "[NULL]", "[null]", "<null>"),
+    *("None", "nan", "NaN", "<NA>", "undefined", "N/A", "n/a"),
+    *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#NULL!", "#DIV/0!", "#NUM!"),
 )
-MISSING_IDS += ("N/A", "n/a", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#NULL!", "#DIV/0!", "#NUM!")
 MISSING_LABELS = (*MISSING_IDS, "NA", "-1", "-1.0")
-_PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 # Text that a spreadsheet would take for a formula. Some accept the full-width signs too.
 FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
 # Ids must join back to the user's data, so those such as -0aB or +15551234, which cannot call
 # anything, do not count.
 FORMULA_ID = r"\s*[=@＝＋－＠]|\s+[+\-]|[\t\r]|-[\w.\-]*[^\w.\-]|\+\d*\D"
+_ESCAPED = {"user": FORMULA_ID, "poi": FORMULA_ID, "name": FORMULA, "category": FORMULA}
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -71,6 +63,17 @@ def _binary_as_text(column: pl.Series) -> pl.Series:
     return column.bin.encode("hex").str.replace(uuid, "$1-$2-$3-$4-$5")
 
 
+def format_warnings(ids: pl.Series, role: str, label: str) -> Iterator[str]:
+    """Yield a warning if a spreadsheet seems to have formatted the ids."""
+    sample = ids.gather_every(len(ids) // 1000 + 1)
+    formatted = sample.str.contains(r"^(\d+\.0|\d{1,3}([,.\s]\d{3})+)$")
+    if formatted.any() and (formatted | sample.str.contains(r"^\d+$")).all():
+        yield (
+            f"Some {role} ids in {label} look formatted as numbers, like 12.0 or 1,200. "
+            "They are kept as written; export them as text to match other tables."
+        )
+
+
 def escape_formulas(text: pl.Expr, formula: str) -> pl.Expr:
     """Put an apostrophe before each value that starts with the pattern `formula`, for CSV.
 
@@ -79,9 +82,11 @@ def escape_formulas(text: pl.Expr, formula: str) -> pl.Expr:
     return text.cast(pl.String).str.replace(f"^'*(?:{formula})", "'$0")
 
 
-def unescape_formulas(column: pl.Series, formula: str) -> pl.Series:
-    """Undo `escape_formulas`. A column without an escaped value keeps its type."""
-    escaped = f"^ *'('*(?:{formula}))"
+def unescape_formulas(column: pl.Series, role: str | None) -> pl.Series:
+    """Undo `escape_formulas` for ids and labels. A column that needs no change keeps its type."""
+    if role not in _ESCAPED:
+        return column
+    escaped = f"^ *'('*(?:{_ESCAPED[role]}))"
     values = column
     if isinstance(column.dtype, pl.Categorical):
         values = column.dtype.categories.to_series()
@@ -134,7 +139,7 @@ def encode(
     are normalised as well.
     """
     labels, numbers, codes = _factorize(column)
-    labels = labels.str.strip_chars(_PADDING)
+    labels = labels.str.strip_chars(PADDING)
     if free_text:
         labels = labels.str.normalize("NFC").str.replace_all(r"\r\n?", "\n")
         labels = labels.str.replace_all("\u00a0", " ", literal=True)
@@ -154,7 +159,8 @@ def remap(new_codes: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def _factorize(column: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
     """Return the distinct values as text, their codes, and the code of each row."""
-    small = column.dtype.is_integer() and _within(column, min(8 * len(column), 2**30))
+    limit = min(8 * len(column), 2**30)  # small integers serve as their own codes
+    small = column.dtype.is_integer() and column.is_between(0, limit).all()
     if not (small or isinstance(column.dtype, pl.Categorical)):
         column = as_text(column).cast(pl.Categorical(pl.Categories.random()))
     physical = column.to_physical()
@@ -163,10 +169,6 @@ def _factorize(column: pl.Series) -> tuple[pl.Series, np.ndarray, np.ndarray]:
     numbers = np.flatnonzero(_used_codes(codes, int(codes.max(initial=0)) + 1))
     values = pl.Series(numbers).cast(physical.dtype)
     return (values if small else values.cat.to(column.dtype)).cast(pl.String), numbers, codes
-
-
-def _within(column: pl.Series, limit: int) -> bool:
-    return cast(int, column.min() or 0) >= 0 and cast(int, column.max() or 0) <= limit
 
 
 def _used_codes(codes: np.ndarray, size: int) -> np.ndarray:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import polars as pl
-
 from geoie.errors import GeoIEError, suggestion
 
 _CELL_PATTERNS = {
@@ -21,9 +19,6 @@ _CELL_PATTERNS = {
     "country": r"[A-Z]{2}",
 }
 _CELL_PATTERNS["lon"] = _CELL_PATTERNS["lat"]
-# Yuan et al. publish day numbers alone, of check-ins collected from August 2010.
-_YUAN_DAY_ZERO = pl.date(2010, 8, 1)
-_YUAN_NOTE = "This layout has day numbers, not dates: day 0 is taken as 2010-08-01."
 
 
 @dataclass(frozen=True)
@@ -31,8 +26,7 @@ class Layout:
     """The columns of a headerless file, in order."""
 
     name: str
-    columns: tuple[str, ...]
-    notes: tuple[str, ...] = ()
+    columns: list[str]
 
     def fits(self, row: Sequence[str]) -> bool:
         return len(row) == len(self.columns) and all(
@@ -40,33 +34,21 @@ class Layout:
             for column, cell in zip(self.columns, row, strict=True)
         )
 
-    def derive(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add the column time to Yuan's layout, which has a day number and a time of day."""
-        if self.name != "yuan":
-            return rows
-        day = pl.col("day").cast(pl.String).str.strip_chars().cast(pl.UInt16, strict=False)
-        date = (_YUAN_DAY_ZERO + pl.duration(days=day)).cast(pl.String)
-        return rows.with_columns(time=date + " " + pl.col("clock").cast(pl.String))
-
-
-def _layout(name: str, columns: str, *notes: str) -> Layout:
-    return Layout(name, tuple(columns.split()), notes)
-
 
 VISIT_LAYOUTS = (
-    _layout("snap", "user time lat lon poi"),
-    _layout("tsmc", "user poi category_id category lat lon utc_offset time"),
-    _layout("foursquare-global", "user poi time utc_offset"),
-    _layout("yuan", "user poi position clock day", _YUAN_NOTE),
-    _layout("liu", "user poi count"),
-    _layout("liu", "user poi time"),
+    Layout("snap", ["user", "time", "lat", "lon", "poi"]),
+    Layout("tsmc", ["user", "poi", "category_id", "category", "lat", "lon", "utc_offset", "time"]),
+    Layout("foursquare-global", ["user", "poi", "time", "utc_offset"]),
+    Layout("yuan", ["user", "poi", "position", "clock", "day"]),
+    Layout("liu", ["user", "poi", "count"]),
+    Layout("liu", ["user", "poi", "time"]),
 )
 POI_LAYOUTS = (
-    _layout("liu", "poi lat lon"),
-    _layout("snap", "poi name lat lon"),
-    _layout("foursquare-global", "poi lat lon category country"),
+    Layout("liu", ["poi", "lat", "lon"]),
+    Layout("snap", ["poi", "name", "lat", "lon"]),
+    Layout("foursquare-global", ["poi", "lat", "lon", "category", "country"]),
 )
-LIU_CATEGORIES = _layout("liu", "poi category")
+LIU_CATEGORIES = Layout("liu", ["poi", "category"])
 
 # What each value of `format` is stored as.
 FORMATS = {
@@ -90,10 +72,19 @@ def storage_of(format: str) -> str:
     return FORMATS[format]
 
 
+def likely_layouts(label: str, only_pois: bool) -> list[Layout]:
+    """Return the layouts to try on a file, the likeliest first."""
+    if "poi_categories" in label.lower():
+        return [LIU_CATEGORIES]
+    if only_pois or "poi_coos" in label.lower():
+        return [*POI_LAYOUTS, *VISIT_LAYOUTS]
+    return [*VISIT_LAYOUTS, *POI_LAYOUTS]
+
+
 def forced_layouts(format: str | None) -> list[Layout]:
     """Return the layouts that a value of `format` names or spells out."""
     if format and "," in format:
-        return [Layout("named columns", tuple(name.strip() for name in format.split(",")))]
+        return [Layout("named columns", [name.strip() for name in format.split(",")])]
     return [
         layout for layout in (*VISIT_LAYOUTS, *POI_LAYOUTS, LIU_CATEGORIES) if layout.name == format
     ]

@@ -40,16 +40,19 @@ SPELLINGS = {
         "score|liked|thumbs?(up)?|feedback",
     ),
     "event": ("(event|action|interaction|feedback)type", "event(name)?|action|interaction", "type"),
-    "name": (f"{_POI}?name", "namesprimary", "title"),
+    "name": ("displaynametext", f"{_POI}?name", "namesprimary", "title"),
     "category": (
         f"{_POI}?(category(name)?|cat)",
-        f"{_POI}?(catname|(main|primary)category)|categoriesprimary",
+        f"{_POI}?(catname|(main|primary)category)|categories(primary|main)",
         f"({_POI}|fsq)?(categories|category(labels?|names))",
         "taxonomyprimary|primarytype|amenity|fclass",
         "basiccategory|types",
         f"{_POI}?(category|cat)id",
     ),
-    "categories": (f"({_POI}|fsq)?(categories(alternate)?|category(labels|names))",),
+    "categories": (
+        f"({_POI}|fsq)?(categories(alternate)?|category(labels|names))",
+        "taxonomyhierarchy",
+    ),
     "closed": ("(is)?(permanently)?closed|dateclosed|isopen|(business|operating)status",),
     "opening_hours": ("(opening|open|business|operating)hours", "hours|openingtimes"),
     "split": ("(?!)",),  # never guessed: a column of that name may be an A/B test's
@@ -59,9 +62,10 @@ _ROLES = re.compile("|".join(f"(?P<{role}>{'|'.join(each)})" for role, each in S
 
 @lru_cache(4096)  # finding a header asks about the same cells many times
 def canonical(name: str) -> str:
-    """Remove a name's case, punctuation, unit in brackets and RecBole `:type` suffix."""
+    """Remove a name's case, punctuation, unit in brackets, and RecBole's or MongoDB's type."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r":(token|float)(_seq)?\s*$|\((utc|deg\w*|°)\)|[\W_]", "", name) or name
+    kind = r"(:(token|float)(_seq)?|\.\$oid)\s*$"
+    return re.sub(rf"{kind}|\((utc|deg\w*|°)\)|[\W_]", "", name) or name
 
 
 def matching(pattern: str, names: Sequence[str]) -> list[str]:

@@ -19,6 +19,7 @@ class ReadOptions:
     date_order: str | None = None
     decimal: str | None = None
     strict: bool = False
+    extra: tuple[str, ...] = ()  # not a keyword: columns to load although they have no role
 
     def __post_init__(self) -> None:
         for role in self.chosen.keys() - SPELLINGS:

@@ -102,7 +102,8 @@ def add_details(table: pl.DataFrame, rows: RawRows, pois: EncodedColumn) -> pl.D
             else:
                 lists.append(_values_by_poi(rows, pois, values, labels.alias("categories")))
         elif name != "name" and (column.dtype == pl.Binary or labels.str.contains(_LIST).all()):
-            rows.report.notes.append(f"Left out the column {name}: it holds lists or binary data.")
+            shown = rows.names.get(name, name)
+            rows.report.notes.append(f"Left out the column {shown}: it holds lists or binary data.")
         else:
             is_text = column.dtype == pl.String and rows.tables[0].layout in ("parquet", "frame")
             if not (is_text or name in ("name", "opening_hours")):

@@ -15,6 +15,7 @@ from geoie.errors import GeoIEError, suggestion
 
 _SAMPLE_ROWS = 200
 _IGNORED_WITH = {"categories": "category", "event": "rating"}
+_FIRST_WINS = ("rating", "event", "opening_hours")
 _START_TIME = "(visit|stay|checkin)?(start|begin|arriv|enter|entry).*"
 _OTHER_TIME = "end.*|.*(finish|depart|left|leave|exit|checkout|last|prev|next|update|end[td]).*"
 _NESTED = r"""(?s)^(\{\s*["'].*\}|\[\s*["'{\d].*\])$"""
@@ -92,20 +93,17 @@ def _detect(
         names, joined = _time_columns(rows, names, unused)
         if joined:
             return names
+    if role == "name" and has_users:  # beside `place_name`, `name` is the user's
+        names = matching(".+name", names) or names
     # Of several ids, the source's own is better than a name, and that than a running number.
-    if role in ("user", "poi"):
+    if is_id := role in ("user", "poi"):
         names = matching(".*(id|key)|id.*", names) + matching("(?!.*i(nde|d)x).*", names) + names
-    if role in ("rating", "event", "opening_hours") or len(names := list(dict.fromkeys(names))) < 2:
-        return names[:1]
-    if not _agree(rows[names], role, options):
+    names = list(dict.fromkeys(names))
+    if len(names) > 1 and role not in _FIRST_WINS and not _agree(rows[names], role, options):
+        none = "." if is_id else f", or none with {prefix}columns={ {role: None} }"
         raise GeoIEError(
             f"In {table.label}, {', '.join(names)} could each be the {role}, and they differ.\n"
-            f"Choose one, as in {prefix}columns={ {role: names[0]} }"
-            + (
-                "."
-                if role in ("user", "poi")
-                else f", or none with {prefix}columns={ {role: None} }"
-            )
+            f"Choose one, as in {prefix}columns={ {role: names[0]} }{none}"
         )
     return names[:1]
 
@@ -123,8 +121,11 @@ def _time_columns(
         return dates + clocks, True
     dated = [name for name in samples if looks_like_times(samples[name])]
     own = [name for name in dated if not matching(_OTHER_TIME, [name])]
-    if named == matching("createdat", named):  # a row may be created long after the visit
+    created = matching("createdat", named)  # a row may be created long after the visit
+    if named == created:
         named = matching(_START_TIME, dated) or named or own or dated
+    elif matching("(visit|check|event).*", [name for name in named if name in dated]):
+        named = [name for name in named if name not in created]
     if len(zoned := matching("(?!.*local).*", named)) == 1 and matching(".*utc.*", zoned):
         return zoned, False
     return sorted(named, key=lambda name: name not in own), False

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from geoie.data.reading.downcasting import concat_frames
-from geoie.data.reading.ids import MISSING, EncodedColumn, as_text, encode
+from geoie.data.reading.ids import MISSING, EncodedColumn, as_text, encode, format_warnings
 from geoie.data.reading.names import canonical
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.roles import assign_roles, describe_missing
@@ -59,8 +59,8 @@ class RawRows:
             for parse_error in self.raw[PARSE_ERROR].drop_nulls().unique().sort():
                 self.skip(parse_error, self.raw[PARSE_ERROR].eq_missing(parse_error).to_numpy())
             self.raw = self.raw.drop(PARSE_ERROR)
-        if "user" in self and "name" not in options.chosen and self._names_users():
-            report.notes.append(f"Ignored the column {self.names.pop('name')}: it names the users.")
+        if "user" in self and "name" not in options.chosen and (owner := self._other_named()):
+            report.notes.append(f"Ignored the column {self.names.pop('name')}: it names {owner}.")
             self.raw = self.raw.drop("name")
 
     def __contains__(self, role: str) -> bool:
@@ -86,11 +86,7 @@ class RawRows:
                 self._drop_blank(np.flatnonzero(missing & self.keep))
                 self.skip(f"no {role} id", missing)
             self.skip(f"{role} id rounded to a number", coded.matches(_ROUNDED_ID), role)
-            if len(coded.labels) and _formatted_as_numbers(coded.labels):
-                self.report.notes.append(
-                    f"Some {role} ids in {self.label} look formatted as numbers, like 12.0 or "
-                    "1,200. They are kept as written; export them as text to match other tables."
-                )
+            self.report.notes += format_warnings(coded.labels, role, self.label)
         return found
 
     def skip(self, reason: str, bad: np.ndarray, *shown: str, faulty: bool = True) -> None:
@@ -144,14 +140,17 @@ class RawRows:
                 f"The commonest cause: {reason}, as at {example}.\n{hint}"
             )
 
-    def _names_users(self) -> bool:
-        """Return whether a column called just `name` goes with the user, and not with the POI."""
-        if canonical(self.names.get("name", "")) != "name":
-            return False
+    def _other_named(self) -> str | None:
+        """Return what a column called just `name` or `title` goes with, if not with the POI."""
+        if (column := canonical(self.names.get("name", ""))) not in ("name", "title"):
+            return None
         sample = self.sample("user", "poi", "name")
         by_user, by_poi = (sample.n_unique([role, "name"]) for role in ("user", "poi"))
+        varies = sample["poi"].n_unique() < 0.9 * by_poi
+        if column == "title":
+            return "the visits or reviews" if varies else None
         one_each = sample["user"].n_unique() >= max(2, 0.9 * by_user)
-        return one_each and (by_user < by_poi or sample["poi"].n_unique() < 0.9 * by_poi)
+        return "the users" if one_each and (by_user < by_poi or varies) else None
 
     def _drop_blank(self, suspects: np.ndarray) -> None:
         """Drop those of the `suspects` rows that are empty in every column."""
@@ -166,10 +165,3 @@ class RawRows:
         values = ["" if value is None else str(value)[:60] for value in values]
         line = table.line(row - self._starts[number])
         return Example(table.label, line, ", ".join(values) if shown else None)
-
-
-def _formatted_as_numbers(ids: pl.Series) -> bool:
-    """Return whether a spreadsheet seems to have formatted the ids, as in 12.0 or 1,200."""
-    sample = ids.gather_every(len(ids) // 1000 + 1)
-    formatted = sample.str.contains(r"^(\d+\.0|\d{1,3}([,.\s]\d{3})+)$")
-    return formatted.any() and (formatted | sample.str.contains(r"^\d+$")).all()

@@ -7,35 +7,29 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import gettempdir
 
 from geoie.data.reading.databases import SQLITE_SIGNATURE, is_url, read_database, read_sqlite
 from geoie.data.reading.delimited import read_delimited
 from geoie.data.reading.frames import read_frame, read_parquet
 from geoie.data.reading.geometry import add_positions
-from geoie.data.reading.ids import FORMULA, FORMULA_ID, unescape_formulas
 from geoie.data.reading.json_lines import read_json
-from geoie.data.reading.layouts import (
-    LIU_CATEGORIES,
-    POI_LAYOUTS,
-    VISIT_LAYOUTS,
-    Layout,
-    storage_of,
-)
+from geoie.data.reading.layouts import LIU_CATEGORIES, likely_layouts, storage_of
 from geoie.data.reading.names import POI_IDS, matching
 from geoie.data.reading.options import ReadOptions
-from geoie.data.reading.table import Table
-from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, first_bytes, unpack
+from geoie.data.reading.table import Table, roles_among
+from geoie.data.reading.unpacking import PACKED_SUFFIXES, check_size, needs_unpacking, unpack
 from geoie.data.reading.workbooks import read_workbook
 from geoie.data.visits import TEST, TRAIN, VALIDATION
 from geoie.errors import EmptySourceError, GeoIEError
-from geoie.runtime.scratch import scratch_folder
+from geoie.runtime.files import first_bytes
+from geoie.runtime.scratch import remove_abandoned, scratch_folder
 
 _PARTS = {
-    "train(ing)?": TRAIN,
-    "tune|dev|val|valid|validate|validation": VALIDATION,
-    "test(ing)?": TEST,
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("tune", "dev", "eval", "val", "valid", "validate", "validation"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
 }
-_FORMULAS = {"user": FORMULA_ID, "poi": FORMULA_ID, "name": FORMULA, "category": FORMULA}
 _DATA_SUFFIXES = re.compile(r"\.(csv|tsv|txt|(geo|nd)?jsonl?|(geo)?parquet|pq|xlsx|inter|item)")
 _PART_FILES = re.compile(r"(?i)(part|chunk|shard)[-_.]?\d+|(?<!\d)000\d+|_\d_\d+_\d+\.")
 # What published folders hold besides visits and POIs.
@@ -59,15 +53,28 @@ class SourceTables:
 
 def find_tables(source: object, options: ReadOptions, only_pois: bool = False) -> SourceTables:
     """Read every table of a source. `only_pois` says that the caller expects POIs."""
-    with scratch_folder() as scratch:
-        finder = _TableFinder(options, only_pois, scratch)
-        if is_url(source):
-            finder.add(read_database(str(source), options))
-        elif isinstance(source, str | os.PathLike):
-            finder.add_path(os.path.expanduser(source))
-        else:
-            finder.add(read_frame(source, options))
-    return finder.found
+    with suppress(OSError):  # a killed process may have left unpacked visits behind
+        remove_abandoned(Path(gettempdir()), [os.geteuid() if os.name == "posix" else 0])
+    if is_url(source):
+        return _grouped([read_database(str(source), options)], options, only_pois)
+    if not isinstance(source, str | os.PathLike):
+        return _grouped([read_frame(source, options)], options, only_pois)
+    name, reader = os.path.expanduser(source), _FileReader(options, only_pois)
+    if (path := Path(name)).exists():
+        tables = reader.folder(path, name) if path.is_dir() else reader.file(path, path.name)
+        found = _grouped(tables, options, only_pois)
+        if not only_pois:
+            _require_one_table(found.visits, "visits", name)
+        _require_one_table(found.pois, "POIs", name)
+        return found
+    if paths := list(map(Path, sorted(filter(os.path.isfile, glob.glob(name, recursive=True))))):
+        root = Path(os.path.commonpath([each.parent for each in paths]))
+        found = _grouped(reader.files(paths, root), options, only_pois)
+        found.visits += found.others  # their missing columns must be reported
+        return found
+    if "password" in name or re.search(r":.*@", name):
+        raise GeoIEError("No such file. Write a database as postgresql://user@host/database.")
+    raise GeoIEError(f"No such file or folder: {name}")
 
 
 def data_files(folder: Path) -> list[Path]:
@@ -87,115 +94,85 @@ def data_files(folder: Path) -> list[Path]:
     return [path for path in files if not _SIDE_FILES.search(path.name)]
 
 
-class _TableFinder:
-    """Walks a source and collects its tables in `found`. It unpacks archives to `scratch`."""
-
-    def __init__(self, options: ReadOptions, only_pois: bool, scratch: Path) -> None:
-        self.options, self.only_pois, self.scratch = options, only_pois, scratch
-        self.found = SourceTables()
-
-    def add(self, table: Table) -> None:
-        def has(*roles: str) -> bool:
-            return all(table.has(role, self.options) for role in roles)
-
-        add_positions(table, self.options)
-        if has("user", "poi") and not (self.only_pois and has("lat")):
-            self.found.visits.append(table)
-        elif has("poi", "lat", "lon"):
-            self.found.pois.append(table)
-        elif table.header == list(LIU_CATEGORIES.columns):
-            self.found.categories.append(table)
+def _grouped(tables: Sequence[Table], options: ReadOptions, only_pois: bool) -> SourceTables:
+    """Group tables by their columns, and mark the parts of a split by their files' names."""
+    found, visits = SourceTables(), list[Table]()
+    # A table of users may have a `location`, which is a POI id only for want of another.
+    with_ids = [t for t in tables if t.has("user", options) and matching(POI_IDS, t.header)]
+    for table in tables:
+        add_positions(table, options)
+        roles = roles_among(table.header, options)
+        if {"user", "poi"} <= roles and not (only_pois and "lat" in roles):
+            is_visits = table in with_ids or not with_ids or "poi" in options.chosen
+            (visits if is_visits else found.others).append(table)
+        elif {"poi", "lat", "lon"} <= roles:
+            found.pois.append(table)
+        elif table.header == LIU_CATEGORIES.columns:
+            found.categories.append(table)
         else:
-            self.found.others.append(table)
+            found.others.append(table)
+    # Two cities' files are not one split, but the part files of one folder are.
+    sets = {_PART_FILES.split(table.label)[0]: part_named(table.label) for table in visits}
+    named = [part for part in sets.values() if part is not None]
+    if len(set(named)) < len(named) or not {TRAIN, TEST} <= set(named):
+        return replace(found, visits=visits)
+    for table in visits:
+        table.part = part_named(table.label)
+        rest = found.timed if "_checkins." in table.label.lower() else found.others
+        (rest if table.part is None else found.visits).append(table)
+    return found
 
-    def add_path(self, name: str) -> None:
-        path = Path(name)
-        if path.is_dir():
-            self._add_folder(path, name)
-            self._require_one_table(
-                name, "Name one, or several with a pattern such as 'folder/*.csv'."
-            )
-        elif path.exists():
-            self._add_file(path if path.is_file() else self._spool(path), path.name)
-            self._require_one_table(
-                name, "Choose a sheet with sheet= or unpack an archive and name a file."
-            )
-        elif names := sorted(filter(os.path.isfile, glob.glob(name, recursive=True))):
-            matches = list(map(Path, names))
-            self._add_files(matches, Path(os.path.commonpath([each.parent for each in matches])))
-            if self.found.others:
-                self.found.visits += self.found.others  # their missing columns must be reported
-        elif "password" in name or re.search(r":.*@", name):
-            raise GeoIEError("No such file. Write a database as postgresql://user@host/database.")
-        else:
-            raise GeoIEError(f"No such file or folder: {name}")
 
-    def _spool(self, pipe: Path) -> Path:
-        """Copy a pipe to a file, because the parsers read their input more than once."""
-        with pipe.open("rb") as stream, (self.scratch / "stream").open("wb") as copy:
-            while chunk := stream.read(2**22):
-                copy.write(chunk)
-                check_size(str(pipe), copy.tell(), copy.tell())
-        return Path(copy.name)
+def _require_one_table(tables: Sequence[Table], kind: str, name: str) -> None:
+    """Refuse several tables of one kind, unless they form a split or the parts of one."""
+    whole = [each for each in tables if each.part is None and each.layout != "parquet"]
+    if len(tables) > 1 and not all(_PART_FILES.search(each.label) for each in whole):
+        hint = "Choose a sheet with sheet= or unpack an archive and name a file."
+        if os.path.isdir(name):
+            hint = "Name one, or several with a pattern such as 'folder/*.csv'."
+        labels = ", ".join(table.label for table in tables[:6])
+        raise GeoIEError(f"{name} holds several tables of {kind}: {labels}.\n{hint}")
 
-    def _add_folder(self, folder: Path, label: str) -> None:
-        if not (files := data_files(folder)):
+
+@dataclass(frozen=True)
+class _FileReader:
+    """Parses files, folders and archives into tables."""
+
+    options: ReadOptions
+    only_pois: bool
+    in_archive: bool = False
+
+    def folder(self, folder: Path, label: str) -> list[Table]:
+        if not (paths := data_files(folder)):
             raise GeoIEError(f"{label} holds no CSV, text, JSON Lines, Parquet or xlsx files.")
-        self._add_files(files, folder)
+        return self.files(paths, folder)
 
-    def _add_files(self, paths: Sequence[Path], root: Path) -> None:
-        """Add these files, and mark them as a published split if their names show one."""
+    def files(self, paths: Sequence[Path], root: Path) -> list[Table]:
+        tables = []
         for path in paths:
             with suppress(EmptySourceError) if len(paths) > 1 else nullcontext():
-                self._add_file(path, path.relative_to(root).as_posix(), nested=True)
-        # A table of users may have a `location`, which is a POI id only for want of another.
-        visits = [each for each in self.found.visits if matching(POI_IDS, each.header)]
-        if visits and "poi" not in self.options.chosen:
-            self.found.others += [each for each in self.found.visits if each not in visits]
-            self.found.visits = visits
-        visits = self.found.visits
-        parts = {table.label: part_named(table.label) for table in visits}
-        # Two cities' files are not one split, but the part files of one folder are.
-        sets = {_PART_FILES.split(label)[0]: part for label, part in parts.items()}
-        named = [part for part in sets.values() if part is not None]
-        is_split = len(set(named)) == len(named) and {TRAIN, TEST} <= set(named)
-        for table in visits:
-            table.part = parts[table.label] if is_split else None
-        if is_split:
-            rest = [table for table in visits if table.part is None]
-            self.found.visits = [table for table in visits if table.part is not None]
-            self.found.timed = [table for table in rest if "_checkins." in table.label.lower()]
-            self.found.others += [table for table in rest if table not in self.found.timed]
+                tables += self.file(path, path.relative_to(root).as_posix())
+        return tables
 
-    def _require_one_table(self, name: str, hint: str) -> None:
-        """Refuse several tables of one kind, unless they form a split or the parts of one."""
-        for kind, tables in (("visits", self.found.visits), ("POIs", self.found.pois)):
-            if kind == "visits" and self.only_pois:
-                continue
-            whole = [each for each in tables if each.part is None and each.layout != "parquet"]
-            if len(tables) > 1 and not all(_PART_FILES.search(each.label) for each in whole):
-                labels = ", ".join(table.label for table in tables[:6])
-                raise GeoIEError(f"{name} holds several tables of {kind}: {labels}.\n{hint}")
-
-    def _add_file(self, path: Path, label: str, nested: bool = False) -> None:
+    def file(self, path: Path, label: str) -> list[Table]:
         label = os.fsencode(label).decode(errors="replace")  # printable in any locale
-        unpacked = unpack(path, label, self.scratch)
-        if unpacked.is_dir():
-            if nested and self.scratch in path.parents:
+        if not needs_unpacking(path):
+            return self._parse(path, label)
+        with scratch_folder() as scratch:
+            if (unpacked := unpack(path, label, scratch)).is_file():
+                return self._parse(unpacked, label)
+            if self.in_archive:
                 raise GeoIEError(f"{label} is an archive in an archive. Unpack the outer one.")
-            self._add_folder(unpacked, label)
-            return
-        for table in self._read(unpacked, label):
-            self.add(table)
-        if self.scratch in unpacked.parents:
-            unpacked.unlink()
+            return replace(self, in_archive=True).folder(unpacked, label)
 
-    def _read(self, path: Path, label: str) -> list[Table]:
+    def _parse(self, path: Path, label: str) -> list[Table]:
         options, start = self.options, first_bytes(path)
         if not start:
             raise EmptySourceError(f"{label} is empty. Export or download it again.")
         if start.startswith(SQLITE_SIGNATURE):
             return [read_sqlite(path, options)]
+        if start.startswith((b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")):
+            raise GeoIEError(f"{label} is packed with zstd, 7-Zip or RAR. Unpack it first.")
         if options.query:
             raise GeoIEError(f"query= is for a database, and {label} is not one.")
         storage = storage_of(options.format) if options.format else _storage(start, path)
@@ -207,25 +184,7 @@ class _TableFinder:
             return read_workbook(path, label, options)
         if storage == "jsonl":
             return [read_json(path, label, options)]
-        return [_unescaped(read_delimited(path, label, self._layouts(label), options), options)]
-
-    def _layouts(self, label: str) -> Sequence[Layout]:
-        """Return the headerless layouts to try on a file, the likeliest first."""
-        if "poi_categories" in label.lower():
-            return [LIU_CATEGORIES]
-        if self.only_pois or "poi_coos" in label.lower():
-            return [*POI_LAYOUTS, *VISIT_LAYOUTS]
-        return [*VISIT_LAYOUTS, *POI_LAYOUTS]
-
-
-def _unescaped(table: Table, options: ReadOptions) -> Table:
-    """Remove the apostrophes that keep text from running as a formula. Only CSV has them."""
-    columns = [
-        unescape_formulas(column, _FORMULAS[role])
-        for column in table.rows
-        if (role := options.role_for(column.name)) in _FORMULAS
-    ]
-    return replace(table, rows=table.rows.with_columns(columns))
+        return [read_delimited(path, label, likely_layouts(label, self.only_pois), options)]
 
 
 def _storage(start: bytes, path: Path) -> str:
@@ -245,11 +204,5 @@ def _suffix(path: Path) -> str:
 
 def part_named(label: str) -> int | None:
     """Return the part of a split that is the last one named in a file's path, if any."""
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+", label)
-    named = (
-        part
-        for word in words[::-1]
-        for pattern, part in _PARTS.items()
-        if re.fullmatch(pattern, word.lower())
-    )
-    return next(named, None)
+    words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", label)]
+    return next((_PARTS[word] for word in reversed(words) if word in _PARTS), None)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from geoie.data.reading.names import may_name_time
+from geoie.data.reading.names import canonical, may_name_time
 from geoie.data.reading.options import ReadOptions
 from geoie.data.reading.times import printable
 
@@ -64,7 +64,11 @@ def needed_columns(header: Sequence[str], options: ReadOptions) -> list[str]:
     """Return the columns to load: all of a table of POIs, but of visits only those with a role."""
     if "user" not in roles_among(header, options):
         return [name for name in header if not _WILDCARD.search(name)]
-    return [name for name in header if options.role_for(name) or may_name_time(name)]
+    return [
+        name
+        for name in header
+        if options.role_for(name) or may_name_time(name) or canonical(name) in options.extra
+    ]
 
 
 def roles_among(cells: Iterable[str | None], options: ReadOptions) -> set[str]:

@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +19,7 @@ MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_RATIO = 200  # check-ins compress about 3 to 20 times
 RATIO_APPLIES_FROM_BYTES = 64 * 2**20
 _CHUNK_BYTES = 2**22
+_ZIP = b"PK\x03\x04"
 _OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
@@ -25,7 +27,6 @@ _OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
 }
 _UNPACK_ERRORS = (
     EOFError,
-    NotImplementedError,
     OSError,
     RuntimeError,
     lzma.LZMAError,
@@ -49,51 +50,59 @@ def check_size(label: str, unpacked: int, packed: int) -> None:
         )
 
 
+def needs_unpacking(path: Path) -> bool:
+    """Return whether a path is a pipe, a compressed file or an archive."""
+    if not path.is_file():
+        return True
+    start = first_bytes(path)
+    return start.startswith((*_OPENERS, _ZIP)) or _is_tar(start)
+
+
 def unpack(path: Path, label: str, scratch: Path) -> Path:
     """Return the path of the decompressed file, or of a folder if the file is an archive.
 
-    An uncompressed file or a workbook is returned as it is.
+    An uncompressed file or a workbook is returned as it is. A pipe is copied first, because the
+    parsers read their input more than once.
     """
+    folder = Path(tempfile.mkdtemp(dir=scratch))
     try:
+        if not path.is_file():
+            path = _copy(path, label, nullcontext, scratch / "stream")
         for signature, opener in _OPENERS.items():
             if first_bytes(path).startswith(signature):
-                path = _decompress(path, label, opener, scratch)
-        start = first_bytes(path)
-        if start.startswith(b"PK\x03\x04"):
-            return _unzip(path, label, scratch)
-        if start[257:262] == b"ustar" and b"\0" in start:
-            return _untar(path, label, scratch)
+                path = _copy(path, label, opener, Path(tempfile.mkdtemp(dir=scratch), path.stem))
+        if (start := first_bytes(path)).startswith(_ZIP):
+            return _unzip(path, label, folder)
+        return _untar(path, label, folder) if _is_tar(start) else path
     except _UNPACK_ERRORS as error:
         raise GeoIEError(
             f"Cannot unpack {label}: {error}. Download or copy it again, or unpack it yourself."
         ) from None
-    if start.startswith((b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")):
-        raise GeoIEError(f"{label} is packed with zstd, 7-Zip or RAR. Unpack it first.")
-    return path
 
 
-def _decompress(path: Path, label: str, opener: Callable[[BinaryIO], Any], scratch: Path) -> Path:
-    target = Path(tempfile.mkdtemp(dir=scratch)) / path.stem
+def _is_tar(start: bytes) -> bool:
+    return start[257:262] == b"ustar" and b"\0" in start
+
+
+def _copy(path: Path, label: str, opener: Callable[[BinaryIO], Any], target: Path) -> Path:
     with path.open("rb") as packed, opener(packed) as stream, target.open("wb") as output:
         while chunk := stream.read(_CHUNK_BYTES):
             output.write(chunk)
-            check_size(label, output.tell(), packed.tell())
+            check_size(label, output.tell(), (output if stream is packed else packed).tell())
     return target
 
 
-def _unzip(path: Path, label: str, scratch: Path) -> Path:
+def _unzip(path: Path, label: str, folder: Path) -> Path:
     with zipfile.ZipFile(path) as archive:
         # zipfile never yields more than a member's declared size, nor writes outside the folder.
         check_size(label, sum(each.file_size for each in archive.infolist()), path.stat().st_size)
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             return path
-        folder = Path(tempfile.mkdtemp(dir=scratch))
         archive.extractall(folder)
     return folder
 
 
-def _untar(path: Path, label: str, scratch: Path) -> Path:
-    folder = Path(tempfile.mkdtemp(dir=scratch))
+def _untar(path: Path, label: str, folder: Path) -> Path:
     with tarfile.open(path) as archive:
         files = [member for member in archive if member.isfile()]
         check_size(label, sum(member.size for member in files), path.stat().st_size)
