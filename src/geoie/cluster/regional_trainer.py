@@ -14,7 +14,12 @@ from geoie.cluster.workers import Workers
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.parameters import Parameters, popularity_bias
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.training.epoch import HISTORY_WEIGHTS, PRIOR_FIRST, TrainingState
+from geoie.models.geoie.training.epoch import (
+    HISTORY_WEIGHTS,
+    POPULARITY_POWER,
+    PRIOR_FIRST,
+    TrainingState,
+)
 from geoie.models.geoie.training.initialization import Vectors, initial_vectors, prior_mean
 from geoie.models.geoie.training.trainer import VALIDATION_USERS
 from geoie.models.geoie.training.tuning import AutoTuner
@@ -118,9 +123,9 @@ class RegionalTrainer:
             whole.targets[summary.pois] = vectors.targets
             if self.settings.taste:
                 whole.taste[users] = vectors.taste
-        bias, points = popularity_bias(self.visitors), self.world.catalogue.split_points
-        model = Parameters(*whole, bias, points, decay.curve())
-        return FittedGeoIE(model, decay, HISTORY_WEIGHTS, self.tree)
+        bias = popularity_bias(self.visitors, POPULARITY_POWER)
+        model = Parameters(*whole, bias, self.world.catalogue.split_points, decay.curve())
+        return FittedGeoIE(model, decay, HISTORY_WEIGHTS, self.tree, POPULARITY_POWER)
 
     def traffic(self) -> dict[str, int]:
         """Return the number of regions, and the rounds and bytes that they exchange in an epoch."""

@@ -24,6 +24,8 @@ from geoie.storage.arrays import Arrays, prefixed, unprefixed
 from geoie.storage.schema import Array
 
 STORED_PARAMETERS = ("influence", "targets", "taste", "popularity")
+# Older files do not store their power. It was this, if they have a popularity bias at all.
+FIRST_POPULARITY_POWER = 0.5
 SCHEMA: schema.Schema = {
     "influence": Array("float32", ("pois", "width")),
     "targets": Array("float32", ("pois", "target width")),
@@ -46,16 +48,19 @@ class FittedGeoIE:
     decay: Decay
     history_weights: HistoryWeights
     tree: SpatialTree
+    popularity_power: float = 0.0  # of `popularity_bias`, which an update computes afresh
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, catalogue: Catalogue) -> Self:
         decay = Decay(*arrays["decay"].tolist())
         stored = {name: arrays[name] for name in STORED_PARAMETERS}
+        has_bias = stored["popularity"].any()
         return cls(
             Parameters(**stored, split_points=catalogue.split_points, curve=decay.curve()),
             decay,
             HistoryWeights(*arrays["history_weights"].tolist()),
             SpatialTree(**unprefixed("tree", arrays)),
+            float(arrays.get("popularity_power", FIRST_POPULARITY_POWER * has_bias)),
         )
 
     def to_arrays(self) -> Arrays:
@@ -64,6 +69,7 @@ class FittedGeoIE:
             **prefixed("tree", self.tree._asdict()),
             "decay": np.array(self.decay, np.float64),
             "history_weights": np.array(self.history_weights, np.float64),
+            "popularity_power": np.array(self.popularity_power, np.float64),
         }
 
     @staticmethod
@@ -78,6 +84,11 @@ class FittedGeoIE:
     @cached_property
     def searcher(self) -> Searcher:
         return Searcher(self.parameters, SearchIndex.of(self.parameters, self.tree))
+
+    @cached_property
+    def approximate_searcher(self) -> Searcher:
+        """The searcher for the candidates of a second stage, which may miss a few of the best."""
+        return Searcher(self.parameters, self.searcher.index.with_estimated_bounds())
 
     def weights(self, histories: Histories) -> np.ndarray:
         """Return the weight w_i of each entry of the histories."""

@@ -79,6 +79,9 @@ class InfluenceModel(Model):
     def make_scorer(self) -> Scorer:
         return super().make_scorer() if self.overrides_score else self.builtin_scorer
 
+    def updated_arrays(self, change: Change) -> Arrays:
+        return updated(self.geoie, change).to_arrays()
+
     def check_arrays(self) -> None:
         FittedGeoIE.check_arrays(self.arrays, self.world)
 
@@ -170,9 +173,6 @@ class GeoIE(InfluenceModel):
         fitted, self.facts = backend.fit_geoie(self.world, self.settings, self.seed)
         return fitted.to_arrays()
 
-    def updated_arrays(self, change: Change) -> Arrays:
-        return updated(self.geoie, change).to_arrays()
-
 
 class PaperGeoIE(InfluenceModel):
     """The same model and scorer as `GeoIE`, trained as the paper describes."""
@@ -185,6 +185,3 @@ class PaperGeoIE(InfluenceModel):
 
         fitted, self.facts = train_as_published(self.world, self.settings, self.seed)
         return fitted.to_arrays()
-
-    def updated_arrays(self, change: Change) -> Arrays:
-        return updated(self.geoie, change, popularity=False).to_arrays()

@@ -27,6 +27,6 @@ class Parameters(NamedTuple):
         return self.targets[:, self.influence.shape[1] :]
 
 
-def popularity_bias(visitors: np.ndarray) -> np.ndarray:
-    """Return the bias that the default training gives to POIs with these numbers of visitors."""
-    return (0.5 * np.log1p(visitors)).astype(np.float32)
+def popularity_bias(visitors: np.ndarray, power: float) -> np.ndarray:
+    """Return biases under which a POI's odds grow as this power of its visitors."""
+    return (power * np.log1p(visitors)).astype(np.float32)

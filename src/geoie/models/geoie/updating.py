@@ -15,17 +15,14 @@ from geoie.recommending.updating import Change
 from geoie.runtime.simd import aligned_zeros
 
 
-def updated(fitted: FittedGeoIE, change: Change, popularity: bool = True) -> FittedGeoIE:
-    """Renumber the vectors, impute those of new POIs and drop the taste of forgotten users.
-
-    `popularity` says whether the model has a popularity bias, which is then computed afresh.
-    """
+def updated(fitted: FittedGeoIE, change: Change) -> FittedGeoIE:
+    """Renumber the vectors, impute those of new POIs and drop the taste of forgotten users."""
     old, world, catalogue = fitted.parameters, change.world.public, change.world.catalogue
     model = Parameters(
         _take_rows(old.influence, change.old_pois),
         _take_rows(old.targets, change.old_pois),
         _take_rows(old.taste, change.old_users[: None if old.preference.size else 0]),
-        popularity_bias(world.visitors * popularity),
+        popularity_bias(world.visitors, fitted.popularity_power),
         catalogue.split_points,
         old.curve,
     )

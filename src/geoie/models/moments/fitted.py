@@ -1,6 +1,5 @@
 """Everything that the model file holds for moments."""
 
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from geoie.data.local_time import MINUTES_PER_WEEK, local_minutes
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.fitted import FittedGeoIE
-from geoie.models.geoie.parameters import popularity_bias
 from geoie.models.geoie.updating import updated
 from geoie.models.moments.feature_names import FEATURES
 from geoie.models.moments.index import MomentIndex
@@ -18,11 +16,6 @@ from geoie.recommending.world import World
 from geoie.storage import schema
 from geoie.storage.arrays import Arrays, prefixed, unprefixed
 from geoie.storage.schema import Array
-
-
-def popularity_counts(world: World) -> np.ndarray:
-    """Return the counts behind the popularity bias of moves, which is steeper than a list's."""
-    return world.visitors**1.6
 
 
 def public_index(world: World, tree: SpatialTree, minutes: np.ndarray) -> MomentIndex:
@@ -66,8 +59,6 @@ class FittedMoments(NamedTuple):
     def updated(self, change: Change) -> "FittedMoments":
         """Count everything afresh. The vectors and the network stay as they are."""
         world, geoie = change.world, updated(self.geoie, change)
-        bias = popularity_bias(popularity_counts(world.public))
-        geoie = replace(geoie, parameters=geoie.parameters._replace(popularity=bias))
         minutes = local_minutes(world.events, world.catalogue)
         return FittedMoments(geoie, public_index(world, geoie.tree, minutes), self.network, minutes)
 

@@ -41,7 +41,7 @@ class MomentGenerator:
     def by_geoie(self, moments: Moments, sources: Sources, k: int, poi_filter: PoiFilter) -> TopK:
         """Return the k allowed POIs on which the sources have the most influence."""
         histories, weights = sources.as_histories()
-        searcher = self.move_geoie.searcher
+        searcher = self.move_geoie.approximate_searcher
         return searcher.top_k(histories, weights, k, poi_filter, visited=moments.histories)
 
     def shortlists(self, moments: Moments, sources: Sources, poi_filter: PoiFilter) -> np.ndarray:

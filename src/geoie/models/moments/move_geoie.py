@@ -5,17 +5,14 @@ import numpy as np
 from geoie.data import csr
 from geoie.data.histories import Histories
 from geoie.geo.decay import Decay
+from geoie.models.geoie.cold_start import impute_vectors
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.history_weights import HistoryWeights
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.training.epoch import (
-    Hyperparameters,
-    TrainingProblem,
-)
-from geoie.models.geoie.training.incremental import IncrementalTrainer
+from geoie.models.geoie.training.descent import Descent
+from geoie.models.geoie.training.epoch import Hyperparameters, TrainingProblem
 from geoie.models.geoie.training.layout import TrainingSet
 from geoie.models.geoie.training.sampling import NegativeSampler
-from geoie.models.moments.fitted import popularity_counts
 from geoie.models.moments.index import MomentIndex
 from geoie.recommending.world import World
 
@@ -27,19 +24,25 @@ FIRST_EPOCHS, LATER_EPOCHS = 3, 1
 OUTING_WEIGHT = 0.5
 
 
-def train_on_moves(trainer: IncrementalTrainer, world: World, index: MomentIndex) -> FittedGeoIE:
-    """Go on training on a public world's moves. The trainer must have this module's SETTINGS."""
-    data, order = _training_set(index), trainer.tree.order
+def train_on_moves(descent: Descent, world: World, index: MomentIndex) -> FittedGeoIE:
+    """Go on training on a public world's moves. `descent` must have this module's SETTINGS."""
+    data, catalogue = _training_set(index), world.catalogue
+    tree, visited = catalogue.tree, world.visitors > 0
     problem = TrainingProblem(
         SETTINGS,
         data,
         None,
-        NegativeSampler.of(trainer.tree, world.visitors),
-        order[data.targets.lengths[order] > 0],
-        popularity_counts(world),
-        world.catalogue.split_points,
+        NegativeSampler.of(tree, world.visitors),
+        tree.order[data.targets.lengths[tree.order] > 0],
+        world.visitors,
+        catalogue.split_points,
     )
-    return trainer.train(world, problem, TUNED, LATER_EPOCHS if trainer.started else FIRST_EPOCHS)
+    descent.warm_restart()
+    for _ in range(LATER_EPOCHS if descent.averaged else FIRST_EPOCHS):
+        descent.run_epoch(problem, TUNED)
+    fitted = descent.fitted(problem, TUNED.decay, tree)
+    impute_vectors(fitted.parameters, catalogue, visited, ~visited)
+    return fitted
 
 
 def _training_set(index: MomentIndex) -> TrainingSet:

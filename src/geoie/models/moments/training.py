@@ -9,7 +9,7 @@ from geoie.data.histories import Histories
 from geoie.data.local_time import local_minutes
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.training.backend import Backend
-from geoie.models.geoie.training.incremental import IncrementalTrainer
+from geoie.models.geoie.training.descent import Descent
 from geoie.models.moments.examples import Cases, ExampleBuilder, timed_cases, untimed_cases
 from geoie.models.moments.feature_names import FEATURES, LOG_OFFSETS, PRIOR
 from geoie.models.moments.fitted import FittedMoments, public_index
@@ -21,10 +21,10 @@ from geoie.models.network.training import Lists, Schedule, train_network
 from geoie.recommending.world import World
 from geoie.runtime.threads import slices
 
-MAX_CASES, MAX_UNTIMED_CASES, CASES_AT_ONCE = 45_000, 15_000, 512
+MAX_CASES, MAX_UNTIMED_CASES, CASES_AT_ONCE = 30_000, 15_000, 512
 # With fewer lists than this the network would learn noise, and its prior serves alone.
 MIN_LISTS = 300
-SCHEDULE = Schedule(members=4, units=32, epochs=3, learning_rate=0.01, weight_decay=0.15)
+SCHEDULE = Schedule(members=4, units=16, epochs=3, learning_rate=0.01, weight_decay=0.15)
 Dates = tuple[int, int] | None
 
 
@@ -39,13 +39,14 @@ class MomentTrainer:
     def __init__(self, world: World, folds: int, seed: int, backend: Backend) -> None:
         self.world, self.folds, self.seed, self.backend = world, folds, seed, backend
         self.minutes = local_minutes(world.events, world.catalogue)
-        self._vectors = IncrementalTrainer(world.catalogue.tree, SETTINGS, seed)
+        self._descent: Descent | None = None
 
     def learn_moves(self, past: World, dates: Dates = None) -> Moves:
         """Call this for each fold's past, earliest first, and then for the whole world."""
         minutes = self.minutes[self.world.events.times <= dates[0]] if dates else self.minutes
         index = public_index(past, past.catalogue.tree, minutes)
-        return Moves(train_on_moves(self._vectors, past.public, index), index)
+        self._descent = self._descent or Descent(past.public, SETTINGS, self.seed)
+        return Moves(train_on_moves(self._descent, past.public, index), index)
 
     def examples(
         self, past: World, held_out: Histories, dates: Dates, geoie: FittedGeoIE, moves: Moves

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoie.core.filters import PoiFilter
 from geoie.core.request import Request
 from geoie.core.top_k import TopK
 from geoie.models.geoie.parameters import Parameters
@@ -42,14 +43,20 @@ class CandidateGenerator:
         sizes = len(self.world.users), len(self.world.catalogue)
         self._pool = BufferPool(partial(_allocate, *sizes, limits, geoie_scorer.geoie.parameters))
 
-    def shortlist(self, request: Request, by_geoie: TopK | None = None) -> Candidates:
-        """Return GeoIE's best POIs for the request, plus POIs that similar users have visited."""
-        count = self.limits.from_geoie
-        by_geoie = by_geoie or self.geoie_scorer.top_k(request, count)
-        given = TopK(by_geoie.pois[:, :count], by_geoie.scores[:, :count])
-        unfiltered = request.poi_filter is self.world.default_filter
-        extra = 0 if request.brief else self.limits.from_neighbours
-        return self._with_features(request, given, extra, by_geoie if unfiltered else None)
+    def shortlist(self, request: Request, count: int | None = None) -> Candidates:
+        """Return GeoIE's best POIs for the request, plus POIs that similar users have visited.
+
+        With a `count`, return only that many of GeoIE's.
+        """
+        given = self._retrieve(request, request.poi_filter, count or self.limits.from_geoie)
+        is_usual = not count and request.poi_filter is self.world.default_filter
+        extra = 0 if count else self.limits.from_neighbours
+        return self._with_features(request, given, extra, given if is_usual else None)
+
+    def _retrieve(self, request: Request, poi_filter: PoiFilter, count: int) -> TopK:
+        geoie, histories = self.geoie_scorer.variant_for(request), request.histories
+        searcher = geoie.searcher if self.limits.exact else geoie.approximate_searcher
+        return searcher.top_k(histories, geoie.weights(histories), count, poi_filter)
 
     def features_of(self, request: Request, pois: np.ndarray) -> np.ndarray:
         """Return the features of the same POIs for everybody in the request."""
@@ -62,7 +69,9 @@ class CandidateGenerator:
     ) -> Candidates:
         """Add `extra` candidates from similar users to the `given` ones, and describe them all."""
         geoie, histories = self.geoie_scorer.variant_for(request), request.histories
-        best = unfiltered_best or geoie.top_k(histories, MARGIN_POIS, self.world.default_filter)
+        # An approximate search gives the same best POIs only if it is asked for the same number.
+        depth = MARGIN_POIS if self.limits.exact else self.limits.from_geoie
+        best = unfiltered_best or self._retrieve(request, self.world.default_filter, depth)
         count, weights = given.pois.shape[1], geoie.weights(histories)
         pois = np.empty((histories.size, count + extra), np.int32)
         pois[:, :count] = given.pois

@@ -26,7 +26,7 @@ from geoie.runtime.threads import slices
 
 VALIDATION_ONE_IN = 10
 # The share of negatives that a training list keeps. A softmax ranks the same without the rest.
-KEPT_NEGATIVES = 0.4
+KEPT_NEGATIVES = 0.6
 # A list with n positives gives each the weight n to the minus this, so heavy users count less.
 POSITIVES_POWER = 0.25
 TRIP_RADIUS_KM, TRIPS_PER_BLOCK = 25.0, 3

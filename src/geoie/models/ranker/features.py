@@ -64,7 +64,8 @@ def compute_features(
             propose_candidates(
                 all_histories, row, visited, poi_filter, found, neighbours, pois, given
             )
-        means, today = _history_means(index, histories, row), today_of(index, histories, row)
+        means = _history_means(index, histories, row)
+        today = today_of(index, histories, row) if has_times(index) else None
         for column, poi in enumerate(pois):
             if poi == NO_POI:
                 continue
@@ -79,7 +80,7 @@ def compute_features(
             _vector_features(anchors, padded_count, out)
             _neighbour_features(neighbours.visitor_shares[0], max_cosine, out)
             _item_features(anchors, min(padded_count, COUNTED_ANCHORS), out)
-            if has_times(index):
+            if today is not None:
                 time_features(index, neighbours, today, poi, scale, out)
         reset_neighbours(index, count, found, neighbours)
 

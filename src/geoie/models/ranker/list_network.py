@@ -15,6 +15,8 @@ log = logging.getLogger("geoie")
 
 MIN_LISTS = 300
 SCHEDULE = Schedule(members=4, units=16, epochs=5, learning_rate=0.005, weight_decay=0.7)
+# Fewer lists than SCHEDULE was chosen for get more weight decay, in proportion and up to a limit.
+USUAL_LISTS, MAX_WEIGHT_DECAY = 10_000, 3.0
 # A feature is logged with this share of its mean as the offset.
 LOG_OFFSET_SHARE = 0.3
 # The future differs from what the network learned from, so only this share of its output is used.
@@ -27,7 +29,8 @@ def train_list_network(
     """Return the network that corrects GeoIE's scores, or None if it does not help, and facts."""
     training = [each.training for each in examples if len(each.training.labels)]
     validation = [each.validation for each in examples if len(each.validation.labels)]
-    if sum(len(lists.starts) - 1 for lists in training + validation) < MIN_LISTS or not validation:
+    count = sum(len(lists.starts) - 1 for lists in training + validation)
+    if count < MIN_LISTS or not validation:
         return _unused("there are too few visits to learn from")
     means = np.mean([lists.features[:-TILE].mean(axis=0) for lists in training], axis=0)
     offsets = {
@@ -36,7 +39,8 @@ def train_list_network(
         if name not in NOT_LOGGED
     }
     untrained = Network.untrained(NETWORK_FEATURES, offsets, prior={})
-    network = train_network(untrained, training, SCHEDULE, seed)
+    decay = min(SCHEDULE.weight_decay * max(USUAL_LISTS / count, 1), MAX_WEIGHT_DECAY)
+    network = train_network(untrained, training, SCHEDULE._replace(weight_decay=decay), seed)
     network = network._replace(linear=network.linear * SHRINKAGE, output=network.output * SHRINKAGE)
     gain = rank_gain(network, validation)
     if not gain > 1:

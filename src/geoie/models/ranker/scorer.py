@@ -59,10 +59,9 @@ class RankerScorer:
 
     def _top_k_of_block(self, request: Request, k: int) -> TopK:
         shortlisted = self.generator.limits.from_geoie
-        depth = k if request.brief else max(k, shortlisted)
-        by_geoie = self.generator.geoie_scorer.top_k(request, depth)
-        pois, features = self.generator.shortlist(request, by_geoie)
+        count = min(k, shortlisted) if request.brief else None
+        pois, features = self.generator.shortlist(request, count)
         top = top_k_of_candidates(pois, self._scores(features), k)
         if k > shortlisted:
-            continue_lists(top, by_geoie)
+            continue_lists(top, self.generator.geoie_scorer.top_k(request, k))
         return top

@@ -25,10 +25,11 @@ class Limits(NamedTuple):
     anchors: int  # the POIs of a history with which candidates are compared
     visitors: int  # the sample that is kept of each POI's visitors
     visit_times: bool  # whether features compare the times of single visits
+    exact: bool  # whether GeoIE's candidates are exactly its best
 
 
-NETWORK_LIMITS = Limits(60, 20, 64, 128, visit_times=False)
-TREE_LIMITS = Limits(60, 40, 192, 512, visit_times=True)
+NETWORK_LIMITS = Limits(40, 10, 64, 128, visit_times=False, exact=False)
+TREE_LIMITS = Limits(60, 40, 192, 512, visit_times=True, exact=True)
 
 
 class RankerSettings(GeoIESettings):

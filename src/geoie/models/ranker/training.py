@@ -18,7 +18,7 @@ from geoie.recommending.world import World
 from geoie.runtime.progress import progress
 
 MIN_PAIRS, MAX_LISTS = 5000, 12_000
-# A log that is too small for the lists' network can still teach moments, with so many timed visits.
+# A log that is too small for the lists' network still trains that of moments with this many visits.
 MIN_EVENTS = 2000
 # The epochs that GeoIE trains on for in each later fold, and then on all visits.
 LATER_FOLD_EPOCHS, LAST_EPOCHS = 2, 6
@@ -44,7 +44,8 @@ def train_stages(world: World, settings: RankerSettings, seed: int, backend: Bac
     wants_lists = len(world.public.histories.pois) >= MIN_PAIRS
     # Several periods teach what holds over time. Without times, a second fold gains nothing.
     count = settings.folds if len(world.events.times) else 1
-    count *= wants_lists or len(world.events.times) >= MIN_EVENTS
+    if not wants_lists and len(world.events.times) < MIN_EVENTS:
+        count = 0
     folds = [f for f in make_folds(world, count, seed) if len(f.past.public.histories.pois)]
     worlds = [*(fold.past.public for fold in folds), world.public]
     trainer = MomentTrainer(world, count, seed, backend)
@@ -59,7 +60,7 @@ def train_stages(world: World, settings: RankerSettings, seed: int, backend: Bac
 
     def for_lists() -> tuple[Network | None, dict[str, Any]]:
         examples: list[Examples] = []
-        for fold, geoie in zip(folds * wants_lists, geoies, strict=False):
+        for fold, geoie in zip(folds if wants_lists else [], geoies, strict=False):
             examples += examples_of(fold, geoie, MAX_LISTS // count, seed + len(examples), backend)
         return train_list_network(examples, seed)
 

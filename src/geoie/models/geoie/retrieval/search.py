@@ -38,7 +38,7 @@ from geoie.runtime.threads import BufferPool, parallel_map, thread_count
 # Counters of the work done, for tests and benchmarks.
 NODES_BOUNDED, POIS_BOUNDED, POIS_SCORED = range(3)
 # A node of up to this size is scanned as a leaf if only a few of its POIs could make the list.
-LARGEST_SCAN, FEW_PROMISING = 2048, 24
+LARGEST_SCAN, FEW_PROMISING = 2048, 36
 NARROW_SHARE = 0.25
 
 
@@ -210,11 +210,11 @@ def _shortlist(
     if divisible and end - begin > LARGEST_SCAN:
         return -1
     for start in range(begin, end, WIDTH):
-        lanes = mask_at_least(norm_bounds(index, start, coefficients), threshold)
-        lanes &= (1 << min(end - start, WIDTH)) - 1
-        while lanes:
-            positions[count] = start + trailing_zeros(lanes)
-            lanes &= lanes - 1
+        passing = mask_at_least(norm_bounds(index, start, coefficients), threshold)
+        passing &= (1 << min(end - start, WIDTH)) - 1
+        while passing:
+            positions[count] = start + trailing_zeros(passing)
+            passing &= passing - 1
             count += 1
         if divisible and count > FEW_PROMISING:
             return -1

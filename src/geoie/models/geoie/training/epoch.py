@@ -26,13 +26,16 @@ from geoie.models.geoie.training.validation import ValidationSet
 from geoie.recommending.world import World
 from geoie.runtime.threads import parallel_map, slices
 
-# These were chosen on the validation visits of five public data sets.
-HISTORY_WEIGHTS = HistoryWeights(repeats=0.75, recency=1.4, length_power=0.2)
-TARGET_WEIGHTS = HistoryWeights(repeats=0.7, recency=0.7, length_power=0.9)
-LATER_WEIGHT = 0.5  # the factor on a source that was first visited after the target
+# These were chosen on the validation visits of six public data sets, split by date if timed.
+HISTORY_WEIGHTS = HistoryWeights(repeats=0.5, recency=0.5, length_power=0.25)
+# With times, the task is the next first visit, and many repeats mostly mark an old habit.
+TIMED_TARGET_WEIGHTS = HistoryWeights(recency=0.7, length_power=0.9)
+UNTIMED_TARGET_WEIGHTS = HistoryWeights(repeats=0.7, length_power=0.9)
+POPULARITY_POWER = 0.75
+LATER_WEIGHT = 0.85  # the factor on a source that was first visited after the target
 PRIOR_FIRST = 0.85  # the first coordinate of the prior mean of g and h
 INITIAL_NOISE, INITIAL_ACCUMULATOR = 0.03, 0.2
-TIE = 0.65  # the share of a step in g that h takes too, and the reverse
+TIE = 0.55  # the share of a step in g that h takes too, and the reverse
 INFLUENCE_RATE = 1.5  # g's learning rate, as a multiple of h's
 PENALTY_POWER = 0.55  # a POI's total L2 penalty grows as this power of its visitors
 TASTE_PENALTY, USER_PENALTY = 10.0, 90.0  # on z, as a multiple of the others', and on t
@@ -109,9 +112,8 @@ class TrainingProblem:
         )
 
     def parameters(self, vectors: Vectors, decay: Decay) -> Parameters:
-        return Parameters(
-            *vectors, popularity_bias(self.visitors), self.split_points, decay.curve()
-        )
+        bias = popularity_bias(self.visitors, POPULARITY_POWER)
+        return Parameters(*vectors, bias, self.split_points, decay.curve())
 
     def run_epoch(
         self,
@@ -165,7 +167,7 @@ class TrainingProblem:
 
 def training_set(history: Histories, targets: Histories) -> TrainingSet:
     """Pair histories with targets, using the default weights."""
-    weights = TARGET_WEIGHTS.of(targets)
+    weights = (TIMED_TARGET_WEIGHTS if targets.timed else UNTIMED_TARGET_WEIGHTS).of(targets)
     weights *= len(weights) / max(weights.sum(dtype=np.float64), 1e-30)
     data = TrainingSet.of(history, HISTORY_WEIGHTS, targets, weights)
     return data._replace(later_weight=LATER_WEIGHT)

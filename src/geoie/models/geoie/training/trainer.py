@@ -2,18 +2,12 @@
 
 from typing import Any, Protocol
 
-import numpy as np
-
 from geoie.models.geoie.cold_start import impute_vectors
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.settings import GeoIESettings
-from geoie.models.geoie.training.batches import BatchRunner
+from geoie.models.geoie.training.descent import Descent
 from geoie.models.geoie.training.epoch import (
-    HISTORY_WEIGHTS,
-    INITIAL_ACCUMULATOR,
     TrainingProblem,
-    TrainingState,
-    add_to_average,
 )
 from geoie.models.geoie.training.tuning import AutoTuner
 from geoie.models.geoie.training.validation import ValidationSet
@@ -23,10 +17,6 @@ from geoie.runtime.progress import progress
 VALIDATION_USERS = 1200
 # The tuned penalty keeps the vectors from overfitting. Twice the epochs gain under 1%.
 EPOCHS, FINAL_EPOCHS, EPOCHS_WITHOUT_VALIDATION = 12, 2, 10
-# With more visits, the running average restarts as if after this many epochs, to reflect them soon.
-AVERAGE_MEMORY = 3
-# Adagrad then keeps this share of its accumulators, so that it learns the new visits quickly.
-KEPT_ACCUMULATORS = 0.1
 
 
 class GeoIETrainer(Protocol):
@@ -81,17 +71,13 @@ class LocalTrainer:
 
     def __init__(self, world: World, settings: GeoIESettings, seed: int) -> None:
         self.world, self.settings, self.seed = world, settings, seed
-        self.rng, self.runner = np.random.default_rng(seed), BatchRunner()
         self.tree, self.tuner = world.catalogue.tree, AutoTuner(world, settings, seed)
-        self.state = TrainingState.initial(world, settings, self.rng)
-        self.average, self.epochs, self.averaged = self.state.vectors.copy(), 0, 0
+        self.descent, self.epochs = Descent(world, settings, seed), 0
 
     def extend(self, world: World, epochs: int) -> None:
         """Train on, in a world with more visits. Models from before do not change."""
-        self.world, self.average = world, self.average.copy()
-        self.averaged = min(self.averaged, AVERAGE_MEMORY)
-        accumulators = self.state.poi_accumulators
-        accumulators[:] = np.maximum(accumulators * KEPT_ACCUMULATORS, INITIAL_ACCUMULATOR)
+        self.world = world
+        self.descent.warm_restart()
         self.use_all_visits()
         for _ in range(epochs):
             self.run_epoch()
@@ -111,18 +97,15 @@ class LocalTrainer:
         )
 
     def run_epoch(self) -> None:
-        problem, tuned = self.problem, self.tuner.current
-        problem.run_epoch(self.state, tuned, self.rng, self.runner)
-        self.epochs, self.averaged = self.epochs + 1, self.averaged + 1
-        add_to_average(self.average, self.state.vectors, self.averaged)
+        problem, tuned, descent = self.problem, self.tuner.current, self.descent
+        descent.run_epoch(problem, tuned)
+        self.epochs += 1
         if problem.validation:
-            model = problem.parameters(self.state.vectors, tuned.decay)
-            self.tuner.step(problem.validation_gradients(model, self.rng, self.runner))
+            model = problem.parameters(descent.state.vectors, tuned.decay)
+            self.tuner.step(problem.validation_gradients(model, descent.rng, descent.runner))
 
     def validation_ndcg(self) -> float:
         return self.validation.ndcg(self.fitted(), self.world.default_filter)
 
     def fitted(self) -> FittedGeoIE:
-        decay = self.tuner.current.decay
-        model = self.problem.parameters(self.average, decay)
-        return FittedGeoIE(model, decay, HISTORY_WEIGHTS, self.tree)
+        return self.descent.fitted(self.problem, self.tuner.current.decay, self.tree)
