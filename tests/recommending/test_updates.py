@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 import geoie
+from geoie.data import csr
+from geoie.data.local_time import local_minutes
 
 NAMES = {"ranker": {}, "geoie": {"taste": True}, "geoie-paper": {"passes": 3}, "popular": {}}
 
@@ -122,3 +124,27 @@ def test_a_crash_while_writing_leaves_the_old_model(files, tmp_path):
     done = subprocess.run([sys.executable, "-c", crashing, "update", path, "--forget", "u002"])
     assert done.returncode == 9
     assert path.read_bytes() == old
+
+
+def test_local_times_after_an_update_are_those_of_a_fresh_count(parts):
+    model = geoie.Ranker(passes=1).fit(parts[0])
+    far = model.world.catalogue.table.head(3).with_columns(lon=pl.col("lon") + 60)
+    for change in ({"visits": parts[1], "forget": "u002"}, {"pois": far}):
+        model.update(**change)
+        expected = local_minutes(model.world.events, model.world.catalogue)
+        np.testing.assert_equal(model.arrays["moments.event_minutes"], expected)
+    np.testing.assert_equal(model.world.histories, model.world.events.to_histories())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_splice_equals_joining_the_rows_one_by_one(seed):
+    rng = np.random.default_rng(seed)
+    old = [rng.random(rng.integers(4)) for _ in range(8)]
+    kept = np.flatnonzero(rng.random(8) < 0.6)
+    rows = np.insert(kept, rng.integers(len(kept) + 1, size=3), -1)
+    patch = [rng.random(rng.integers(4) * (row < 0)) for row in rows]
+    expected = [new if row < 0 else old[row] for row, new in zip(rows, patch, strict=True)]
+    starts = [np.cumsum([0, *map(len, table)]) for table in (old, patch, expected)]
+    splice = csr.Splice.of(starts[0], rows, starts[1])
+    np.testing.assert_equal(splice.starts, starts[2])
+    np.testing.assert_equal(splice.column(np.hstack(old), np.hstack(patch)), np.hstack(expected))

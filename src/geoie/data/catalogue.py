@@ -65,13 +65,13 @@ class Catalogue:
     def tree(self) -> SpatialTree:
         return SpatialTree.of(self.points)
 
-    @cached_property
-    def zones(self) -> tuple[list[ZoneInfo], np.ndarray]:
-        """The distinct time zones of the POIs, and each POI's index among them."""
+    def zones(self, pois: np.ndarray) -> tuple[list[ZoneInfo], np.ndarray]:
+        """Return the distinct time zones of these POIs, and each one's index among them."""
         found: dict[ZoneInfo, int] = {}
-        zones = map(zone_at, self.lat.tolist(), self.lon.tolist())
-        codes = np.array([found.setdefault(zone, len(found)) for zone in zones], np.int16)
-        return list(found), codes
+        distinct, codes = np.flatnonzero(np.bincount(pois)), np.zeros(len(self), np.int16)
+        zones = map(zone_at, self.lat[distinct].tolist(), self.lon[distinct].tolist())
+        codes[distinct] = [found.setdefault(zone, len(found)) for zone in zones]
+        return list(found), codes[pois]
 
     @cached_property
     def category_names(self) -> list[str]:
@@ -109,12 +109,18 @@ class Catalogue:
 
     def take(self, rows: np.ndarray) -> "Catalogue":
         """Return the catalogue of only these rows, which must be in ascending order."""
+        if len(rows) == len(self):
+            return self
         return Catalogue(self.full_table[rows], self.declared[rows])
+
+    def equals(self, other: "Catalogue") -> bool:
+        same_rows = np.array_equal(self.declared, other.declared)
+        return same_rows and self.full_table.equals(other.full_table)
 
     def revised(self, other: "Catalogue | None") -> "Catalogue":
         """Return a catalogue with the POIs of both. Where both have a value, `other`'s wins."""
-        if other is None:
-            return self
+        if other is None or self.equals(other):
+            return self if other is None else other
         newer = other.full_table
         if "categories" in self.full_table and "category" in newer and "categories" not in newer:
             # A new category replaces all of the old ones.

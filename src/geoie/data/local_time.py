@@ -37,8 +37,7 @@ def local_minutes(events: Events, catalogue: Catalogue) -> np.ndarray:
     offsets = np.where(is_offset(events.utc_offsets), events.utc_offsets, 0).astype(np.int64)
     unknown = np.flatnonzero(~is_offset(events.utc_offsets) & (events.utc_offsets != WALL_CLOCK))
     if len(unknown):
-        zones, codes = catalogue.zones
-        codes = codes[events.pois[unknown]]
+        zones, codes = catalogue.zones(events.pois[unknown])
         order = np.argsort(codes, kind="stable")
         groups = np.split(unknown[order], np.cumsum(np.bincount(codes, minlength=len(zones))))
         for zone, entries in zip(zones, groups, strict=False):

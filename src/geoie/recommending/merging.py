@@ -38,8 +38,13 @@ def unseen_events(stored: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
     return matched.filter(~seen.fill_null(False)).select(batch.columns)
 
 
-def unseen_counts(stored: pl.DataFrame, batch: pl.DataFrame, counts: Counts | None) -> pl.DataFrame:
-    """Return the visits that a batch without times adds. Both frames have one row for each pair."""
+def unseen_counts(
+    stored: pl.DataFrame, batch: pl.DataFrame, counts: Counts | None, all_pairs: int
+) -> pl.DataFrame:
+    """Return the visits that a batch without times adds. Both frames have one row for each pair.
+
+    `stored` needs to hold only the batch's users. The whole model has `all_pairs` pairs.
+    """
     if counts == "add":
         return batch
     known = stored.select(*_PAIR, known="count")
@@ -49,7 +54,7 @@ def unseen_counts(stored: pl.DataFrame, batch: pl.DataFrame, counts: Counts | No
         return matched.with_columns(count=added).filter(pl.col("count") > 0).select(batch.columns)
     repeated = len(matched.filter(pl.col("count") >= pl.col("known")))
     of_these_users = int(np.isin(stored["user"], batch["user"]).sum())
-    enough = min(CUMULATIVE_PAIRS, CUMULATIVE_SHARE * len(stored))
+    enough = min(CUMULATIVE_PAIRS, CUMULATIVE_SHARE * all_pairs)
     if repeated and repeated >= max(CUMULATIVE_SHARE * of_these_users, enough):
         raise GeoIEError(
             f"These visits repeat {repeated:,} of the {of_these_users:,} user-POI pairs that the "

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geoie.data import csr
 from geoie.data.catalogue import Catalogue
 from geoie.data.events import WALL_CLOCK, Events
 from geoie.data.histories import NO_TIME, Histories
@@ -18,6 +19,7 @@ from geoie.recommending import privacy
 from geoie.recommending.decisions import NEVER_DELETED, Decisions
 from geoie.recommending.merging import Counts, unseen_counts, unseen_events
 from geoie.recommending.world import World
+from geoie.runtime.threads import parallel_map
 
 # A local time without a zone can be this far ahead of UTC, in microseconds.
 _LARGEST_OFFSET = 14 * 3600 * 10**6
@@ -30,6 +32,8 @@ class Change:
     before: World
     world: World
     ignored: dict[str, int] = field(default_factory=dict)  # the given visits left out, by reason
+    # For each user of `world`: their earlier row if the update left their visits alone, or else -1.
+    untouched_users: np.ndarray | None = None
 
     @cached_property
     def old_users(self) -> np.ndarray:
@@ -40,6 +44,12 @@ class Change:
     def old_pois(self) -> np.ndarray:
         """For each POI of `world`, its row before the update, or -1."""
         return _rows(self.world.catalogue.ids, self.before.catalogue.ids)
+
+    @property
+    def moves_pois(self) -> bool:
+        """Whether a POI that was there before has another position now."""
+        kept, before = self.old_pois >= 0, self.before.catalogue.points
+        return not np.array_equal(self.world.catalogue.points[kept], before[self.old_pois[kept]])
 
     @property
     def keeps_the_data(self) -> bool:
@@ -174,16 +184,25 @@ def apply_update(
     if decisions.deletions:
         until[_rows(suspects, users)] = decisions.deleted_until(suspects)
 
-    table, deleted = _without_deleted(_table(world, users, catalogue, timed), until)
+    # Only the rows of the users whom the update touches are taken apart and built again.
+    touched, old_users = until != NEVER_DELETED, _rows(users, world.users)
+    if visits is not None:
+        touched[_rows(visits.users, users)] = True
+    rebuilt = old_users[touched & (old_users >= 0)]
+    table, deleted = _without_deleted(_table(world, rebuilt, users, catalogue, timed), until)
     dislikes = world.dislikes
     if visits is not None:
         source = World.of(visits)
-        batch, refused = _without_deleted(_table(source, users, catalogue, timed), until)
+        batch = _table(source, np.arange(len(source.users)), users, catalogue, timed)
+        batch, refused = _without_deleted(batch, until)
         mark, dislikes = source.applied[0], pl.concat([dislikes, source.dislikes])
         if mark in world.applied or batch.is_empty():
             added = batch.clear()
         else:
-            added = unseen_events(table, batch) if timed else unseen_counts(table, batch, counts)
+            if timed:
+                added = unseen_events(table, batch)
+            else:
+                added = unseen_counts(table, batch, counts, len(world.histories.pois))
             after = replace(after, applied=np.append(world.applied, mark))
         ignored = {"deleted": _total(refused), "known": _total(batch) - _total(added)}
         table, deleted = pl.concat([table, added]), pl.concat([deleted, refused])
@@ -205,25 +224,33 @@ def apply_update(
     # which includes a home even if a table declared it.
     keep_users = (until == NEVER_DELETED) | _occurs(kept["user"], len(users))
     keep_pois = ~_occurs(gone, len(catalogue)) | _occurs(kept["poi"], len(catalogue))
+    new_pois = _rows(world.catalogue.ids, catalogue.ids)
+    keep_pois[new_pois] |= world.visitors > world.histories.take(rebuilt).visitors(len(new_pois))
     keep_pois |= catalogue.declared & ~privacy.homes(catalogue)
     if not keep_pois.any():
         raise GeoIEError("That would delete every visit and every POI. Delete the model instead.")
-    histories, events = _from_table(table, keep_users, keep_pois)
+    untouched = np.where(touched, -1, old_users)[keep_users]
+    new_pois = (np.cumsum(keep_pois, dtype=np.int32) - 1)[new_pois]
+    patches = _from_table(table, keep_users, keep_pois)
+    histories, events = _spliced(world, untouched, new_pois, *patches)
     users, catalogue = users.filter(keep_users), catalogue.take(np.flatnonzero(keep_pois))
     after = replace(after, users=users, catalogue=catalogue, histories=histories, events=events)
-    return Change(world, replace(after, dislikes=dislikes), ignored)
+    return Change(world, replace(after, dislikes=dislikes), ignored, untouched)
 
 
-def _table(world: World, users: pl.Series, catalogue: Catalogue, timed: bool) -> pl.DataFrame:
-    """Return the world's events, or else its pairs, numbered by `users` and `catalogue`."""
-    source = world.events if timed else world.histories
+def _table(
+    world: World, rows: np.ndarray, users: pl.Series, catalogue: Catalogue, timed: bool
+) -> pl.DataFrame:
+    """Return the events, or else the pairs, in these rows, numbered by `users` and `catalogue`."""
+    events = world.events.take(rows)
+    source = events if timed else world.histories.take(rows)
     columns = {
-        "user": _rows(world.users, users)[source.rows],
+        "user": _rows(world.users.gather(rows), users)[source.rows],
         "poi": _rows(world.catalogue.ids, catalogue.ids)[source.pois],
         "count": source.counts,
     }
     if timed:
-        columns |= {"time": world.events.times, "utc_offset": world.events.utc_offsets}
+        columns |= {"time": events.times, "utc_offset": events.utc_offsets}
     return pl.DataFrame(columns)
 
 
@@ -251,6 +278,23 @@ def _from_table(
     no_times = np.full(len(table), NO_TIME)
     histories = Histories.from_entries(np.arange(users), rows, pois, counts, no_times, no_times)
     return histories, Events.empty(users)
+
+
+def _spliced(
+    world: World, untouched: np.ndarray, new_pois: np.ndarray, histories: Histories, events: Events
+) -> tuple[Histories, Events]:
+    """Fill the `untouched` users' rows from the old world, whose POIs now have the rows given."""
+
+    def columns(old: Sequence[np.ndarray], patch: Sequence[np.ndarray]) -> list[np.ndarray]:
+        starts, pois, *rest = old
+        splice = csr.Splice.of(starts, untouched, patch[0])
+        pairs = list(zip((new_pois[pois], *rest), patch[1:], strict=True))
+        return [splice.starts, *parallel_map(lambda pair: splice.column(*pair), pairs)]
+
+    return (
+        Histories(histories.users, *columns(world.histories[1:], histories[1:])),
+        Events(*columns(world.events, events)),
+    )
 
 
 def _total(table: pl.DataFrame) -> int:

@@ -96,22 +96,26 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         errors.append(error)
         team.stopped |= outer is None
 
-    def work_until_done(recruits: bool = False) -> None:
+    def recruit(index: int) -> None:
+        while team.idle and index + len(helpers) + 1 < len(items):
+            if team.take_core():
+                helpers.append(_pool().submit(copy_context().run, work_until_done))
+                helpers[-1].add_done_callback(team.return_core)
+
+    def work_until_done(before_each: Callable[[int], None] | None = None) -> None:
         try:
             for index in pending:
                 if errors or team.stopped:
                     raise CancelledError
-                while recruits and team.idle and index + len(helpers) + 1 < len(items):
-                    if team.take_core():
-                        helpers.append(_pool().submit(copy_context().run, work_until_done))
-                        helpers[-1].add_done_callback(team.return_core)
+                if before_each:
+                    before_each(index)
                 results[index] = work(items[index])
         except BaseException as error:
             stop(error)
 
     token = _team.set(team)
     try:
-        work_until_done(recruits=True)
+        work_until_done(recruit)
         if started := [helper for helper in helpers if not helper.cancel()]:
             team.return_core()
             wait(started)
@@ -123,6 +127,11 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     if errors:
         raise errors[0]
     return results
+
+
+def in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
+    """Run different jobs on several threads, and return their results in order."""
+    return parallel_map(lambda job: job(), jobs)
 
 
 class BufferPool(Generic[Item]):

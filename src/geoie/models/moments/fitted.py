@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from geoie.data import csr
 from geoie.data.local_time import MINUTES_PER_WEEK, local_minutes
 from geoie.geo.tree import SpatialTree
 from geoie.models.geoie.fitted import FittedGeoIE
@@ -57,10 +58,19 @@ class FittedMoments(NamedTuple):
         schema.check(arrays, minutes, events=len(world.events.times), minutes=MINUTES_PER_WEEK)
 
     def updated(self, change: Change) -> "FittedMoments":
-        """Count everything afresh. The vectors and the network stay as they are."""
+        """Count all moves afresh. The vectors and the network stay as they are."""
         world, geoie = change.world, updated(self.geoie, change)
-        minutes = local_minutes(world.events, world.catalogue)
+        minutes = self._updated_minutes(change)
         return FittedMoments(geoie, public_index(world, geoie.tree, minutes), self.network, minutes)
+
+    def _updated_minutes(self, change: Change) -> np.ndarray:
+        """Time zones are slow to look up, so the events of untouched users keep their minutes."""
+        events, catalogue = change.world.events, change.world.catalogue
+        if change.untouched_users is None or change.moves_pois:
+            return local_minutes(events, catalogue)
+        splice = csr.Splice.of(change.before.events.starts, change.untouched_users, events.starts)
+        patch = local_minutes(events.where(~splice.is_old), catalogue)
+        return splice.column(self.event_minutes, patch)
 
 
 def _with_tree(arrays: Arrays, tree: SpatialTree) -> Arrays:

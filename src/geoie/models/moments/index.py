@@ -17,6 +17,7 @@ from geoie.models.moments.moves import (
     find_moves,
 )
 from geoie.recommending.world import World
+from geoie.runtime.threads import in_parallel
 from geoie.storage import schema
 from geoie.storage.arrays import Arrays, prefixed, unprefixed
 from geoie.storage.schema import Array, Starts
@@ -67,8 +68,17 @@ class MomentIndex(NamedTuple):
         moves = find_moves(trails, points, 1, MOVE_HOURS)
         moves = moves if timed else _both_ways(*moves)
         sources, targets, weights = moves
-        outings = _both_ways(*find_moves(trails, points, OUTING_STEPS, OUTING_HOURS))
 
+        def outing_links() -> Links:
+            outings = _both_ways(*find_moves(trails, points, OUTING_STEPS, OUTING_HOURS))
+            return Links.summed(size, *outings, MAX_LINKS)
+
+        outings, statistics, onward, arrivals = in_parallel(
+            outing_links,
+            lambda: _statistics(world, trails, *moves),
+            lambda: Links.summed(size, sources, targets, weights, MAX_LINKS),
+            lambda: Links.summed(size, targets, sources, weights, MAX_ARRIVALS),
+        )
         pois, visits = trails.pois[: len(minutes)], trails.weights[: len(minutes)]
         hours = _table(pois, minutes // 60 % 24, visits, size, 24) @ _hour_smoothing()
         weekdays = _table(pois, (minutes - DAY_START_MINUTE) // (24 * 60) % 7, visits, size, 7)
@@ -84,10 +94,10 @@ class MomentIndex(NamedTuple):
             category_hours,
             category_weekdays,
             (_shrunk(between, _overall(between), 20) / _overall(between)).astype(np.float32),
-            _statistics(world, trails, *moves),
-            Links.summed(size, sources, targets, weights, MAX_LINKS),
-            Links.summed(size, *outings, MAX_LINKS),
-            Links.summed(size, targets, sources, weights, MAX_ARRIVALS),
+            statistics,
+            onward,
+            outings,
+            arrivals,
         )
 
     @classmethod

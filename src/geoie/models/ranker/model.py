@@ -20,6 +20,7 @@ from geoie.models.ranker.settings import NETWORK_LIMITS, TREE_LIMITS, Limits, Ra
 from geoie.models.ranker.visitor_index import VisitorIndex
 from geoie.recommending.updating import Change
 from geoie.recommending.world import World
+from geoie.runtime.threads import in_parallel
 from geoie.storage.arrays import Arrays, prefixed, unprefixed
 
 if TYPE_CHECKING:
@@ -51,12 +52,15 @@ class Ranker(InfluenceModel):
         geoie, network, moments, self.facts = train_stages(
             self.full_world, self.settings, self.seed, backend
         )
-        return _to_arrays(self.world, geoie, network, moments)
+        return _list_arrays(self.world, geoie, network) | prefixed("moments", moments.to_arrays())
 
     def updated_arrays(self, change: Change) -> Arrays:
-        geoie = updated(self.geoie, change)
-        moments = self.moments and self.moments.updated(change)
-        return _to_arrays(change.world.public, geoie, self.second_stage, moments)
+        world, moments = change.world.public, self.moments
+        for_moments, for_lists = in_parallel(
+            lambda: moments.updated(change).to_arrays() if moments else {},
+            lambda: _list_arrays(world, updated(self.geoie, change), self.second_stage),
+        )
+        return for_lists | prefixed("moments", for_moments)
 
     def make_moment_scorer(self) -> MomentAnswerer | None:
         own = super().make_moment_scorer()
@@ -111,15 +115,9 @@ def _limits_of(second_stage: Network | Forest) -> Limits:
     return NETWORK_LIMITS if isinstance(second_stage, Network) else TREE_LIMITS
 
 
-def _to_arrays(
-    world: World,
-    geoie: FittedGeoIE,
-    second_stage: Network | Forest | None,
-    moments: FittedMoments | None,
-) -> Arrays:
+def _list_arrays(world: World, geoie: FittedGeoIE, second_stage: Network | Forest | None) -> Arrays:
+    """Return the arrays that plain lists need."""
     arrays = geoie.to_arrays()
-    if moments is not None:
-        arrays |= prefixed("moments", moments.to_arrays())
     if isinstance(second_stage, Network):
         arrays |= prefixed("network", second_stage.to_arrays(NETWORK_FEATURES))
     elif second_stage is not None:

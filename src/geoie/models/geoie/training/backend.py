@@ -1,14 +1,13 @@
 """Where the heavy steps of training run: in this process, or on a cluster."""
 
 from collections.abc import Callable, Iterable, Sequence
-from operator import call
 from typing import Any, NamedTuple
 
 from geoie.models.geoie.fitted import FittedGeoIE
 from geoie.models.geoie.settings import GeoIESettings
 from geoie.models.geoie.training.trainer import LocalTrainer, run_schedule
 from geoie.recommending.world import World
-from geoie.runtime.threads import parallel_map
+from geoie.runtime.threads import in_parallel, parallel_map
 
 
 class Backend(NamedTuple):
@@ -21,7 +20,7 @@ class Backend(NamedTuple):
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
         """Run independent jobs, so that one's serial steps overlap with the work of the others."""
-        return parallel_map(call, jobs) if self.is_local else [job() for job in jobs]
+        return in_parallel(*jobs) if self.is_local else [job() for job in jobs]
 
 
 def _fit_locally(
