@@ -145,8 +145,17 @@ def test_small_numbers_are_not_times_in_1970(numbers):
 
 @pytest.mark.parametrize("dtype", [pl.Datetime("us"), pl.Datetime("us", "Europe/Oslo"), pl.Date])
 def test_a_time_out_of_range_is_skipped(dtype):
-    infinity = 2**31 - 1 if dtype == pl.Date else 2**63 - 1
-    times = pl.Series([10_000, infinity, 10_001]).cast(dtype)
+    usual, infinity = (10_000, 2**31 - 1) if dtype == pl.Date else (10**15, 2**63 - 1)
+    times = pl.Series([usual, infinity, usual + 1]).cast(dtype)
     frame = pl.DataFrame({"user": "u", "poi": "p", "lat": 1, "lon": 2, "time": times})
     visits = geoie.read(frame.with_columns(updated_at="time"))
     assert (len(visits), skipped(visits)) == (2, {"invalid time": (1, [(2, "")])})
+
+
+@pytest.mark.parametrize("typed", [False, True])
+@pytest.mark.parametrize("marker", ["1970-01-01 00:00", "1969-12-31 19:00", "1900-01-01 00:00"])
+def test_a_database_s_stand_in_date_is_a_missing_time(marker, typed):
+    times = pl.Series([marker, *[f"2024-03-{day:02} 10:00" for day in range(1, 20)]])
+    times = times.str.to_datetime() if typed else times
+    visits = geoie.read(pl.DataFrame({"user": "a", "poi": "p", "lat": 1, "lon": 2, "time": times}))
+    assert visits.to_frame()["time"].dt.year().to_list() == [2024] * 19

@@ -12,7 +12,7 @@ from geoie.errors import GeoIEError
 
 _SAMPLE_ROWS = 200
 _DAY = 86_400 * 10**6
-_YEARS = (-25_567 * _DAY, 84_006 * _DAY)  # 1900 to 2199; %Y would read 24 as the year 24
+_YEARS = (-25_566 * _DAY, 84_006 * _DAY)  # 1900 to 2199; %Y would read 24 as the year 24
 # Day numbers, as (lowest, highest, 1970-01-01): a spreadsheet's from 1982 to 2064, and Julian days.
 _DAY_NUMBERS = ((30_000, 60_000, 25_569), (2_415_020, 2_524_593, 2_440_587.5))
 # Polars parses these formats directly. Other values take the slower regular expressions.
@@ -75,7 +75,7 @@ def printable(column: pl.Series) -> pl.Series:
     if not isinstance(column.dtype, pl.Datetime | pl.Date):
         return column
     times, zone = column.dt.epoch("us"), getattr(column.dtype, "time_zone", None) or ""
-    valid = times.is_between(*_YEARS).fill_null(False)
+    valid = _is_plausible(times).fill_null(False)
     offset = re.fullmatch(r"([-+])(\d\d):?(\d\d)", zone)
     if valid.all() and not offset:
         return column
@@ -98,8 +98,13 @@ def looks_like_times(sample: pl.Series) -> bool:
     return 2 * dated.sum() > len(sample)
 
 
+def _is_plausible(times: pl.Series) -> pl.Series:
+    """Databases write a missing time as the first day of 1900 or of 1970, in any time zone."""
+    return times.is_between(*_YEARS) & ~times.is_between(-_DAY, _DAY)
+
+
 def _null_out_of_range(times: pl.Series) -> pl.Series:
-    outside = ~times.is_between(*_YEARS)
+    outside = ~_is_plausible(times)
     return times.set(outside, None) if outside.any() else times
 
 
