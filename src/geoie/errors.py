@@ -35,7 +35,9 @@ def allowing_empty_source() -> Iterator[None]:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" with the known words closest to `word`, or an empty string."""
-    close = get_close_matches(word, list(known), n=3)
+    known = list(known)
+    containing = [each for each in known if len(word) > 2 and word.casefold() in each.casefold()]
+    close = get_close_matches(word, known, n=3) or sorted(containing, key=len)[:3]
     return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
 
 

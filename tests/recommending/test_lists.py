@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import geoie
 from geoie import GeoIEError, UnknownIdError
 from geoie.core.top_k import NO_POI, TopK, select_top_k
+from geoie.errors import suggestion
 from geoie.recommending.requests import build_request
 from geoie.recommending.world import World
 
@@ -111,3 +112,18 @@ def test_a_request_keeps_the_order_of_the_querys_visits(model):
     request = build_request(model.world, geoie.Query(visited=["p007", "p002", "p007"]))
     assert request.recent_events.pois.tolist() == [7, 2, 7]
     assert request.histories.counts.tolist() == [1, 2]
+
+
+def test_why_says_so_for_a_closed_or_a_visited_poi():
+    model = geoie.GeoIE(passes=2).fit(geoie.synthetic_city())
+    best = model.recommend("u001")["poi"][0]
+    assert model.why(best, visited=["p0007", best]) == "You have been here before."
+    model.update(close=best)
+    assert model.why(best, "u001") == "This place has closed."
+
+
+def test_an_empty_answer_has_a_note_and_part_of_a_category_gets_a_hint(caplog):
+    model = geoie.create("popular").fit(geoie.synthetic_city(), rules={"exclude_category": "Cafe"})
+    assert model.recommend("u001", category="Cafe").is_empty()
+    assert "the query and the standing rules allow" in caplog.text
+    assert "'Coffee Shop'" in suggestion("coffee", ["Bar", "Coffee Shop"])

@@ -125,7 +125,7 @@ def test_a_small_log_has_no_floor_but_still_has_homes(caplog):
 def test_train_says_what_it_withholds_and_the_floor_can_be_changed(cli, tmp_path):
     log_with().write_csv(tmp_path / "visits.csv")
     done = cli("train", "visits.csv", "--model", "popular", "-o", "m", cwd=tmp_path)
-    assert "from other people's lists: 1 are homes" in done.stderr
+    assert "from other people's lists: 1 as homes" in done.stderr
     cli("update", "m", "--min-visitors", 2, cwd=tmp_path)
     listed = geoie.load(tmp_path / "m").recommend("u100", k=1000)["poi"]
     assert {"single", "pair", "home"} & set(listed) == {"pair"}

@@ -88,7 +88,8 @@ def test_a_subclass_that_overrides_score_is_obeyed(base):
     listed = Contrary(passes=3).fit(CITY).recommend("u007", k=1)
     plain = base(passes=3).fit(CITY)
     history = plain.world.histories.take(np.array([7]))
-    lowest = np.delete(plain.score(history)[0], history.pois).min()
+    unlisted = [*history.pois, *np.flatnonzero(plain.world.private)]
+    lowest = np.delete(plain.score(history)[0], unlisted).min()
     assert listed["score"].item() == pytest.approx(-lowest)
 
 

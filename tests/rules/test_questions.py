@@ -14,13 +14,13 @@ def test_similar_follows_its_formula_and_keeps_to_the_kind(fitted, poi):
     model = fitted("popular")
     catalogue, world = model.world.catalogue, model.world.public
     seed, visited = catalogue.row(poi), world.histories.matrix(len(catalogue)).toarray()
-    crowd = visited[:, seed] @ visited / np.sqrt(world.visitors + similar.SHRINK)
-    crowd /= np.sqrt(max(world.visitors[seed], 1))
+    cosines = visited[:, seed] @ visited / np.sqrt(world.visitors + similar.SHRINK)
+    cosines /= np.sqrt(max(world.visitors[seed], 1))
     km = distance_km(catalogue.points, catalogue.points[seed])
     prior = similar.PRIOR * (1 + world.visitors) ** similar.POPULARITY / (km + 0.3)
     kinds = [set(each) for each in catalogue.column("categories")]
     likeness = np.array([len(each & kinds[seed]) / len(kinds[seed]) for each in kinds])
-    expected = np.delete(np.log(crowd + prior) + similar.KIND * likeness, seed)
+    expected = np.delete(np.log(cosines + prior) + similar.KIND * likeness, seed)
     listed = model.similar(poi, 25)
     np.testing.assert_allclose(listed["score"], np.sort(expected)[::-1][:25], 1e-4, 1e-4)
     assert (listed["category"][:10] == catalogue.table["category"][seed]).mean() > 0.5

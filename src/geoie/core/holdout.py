@@ -5,7 +5,7 @@ import numpy as np
 from geoie.data.histories import Histories
 
 # Without times, a person's POIs in one grid cell were probably visited on one outing, and are
-# mostly held out together. Splitting an outing would teach that people go next door to where they
+# mostly held out together. Splitting an outing would imply that people go next door to where they
 # have been. A log without returns holds reviews or favourites, which come in outings less often.
 OUTING_KM, OUTING_KM_WITHOUT_RETURNS, ON_AN_OUTING = 1.0, 0.2, 0.75
 

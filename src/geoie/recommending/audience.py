@@ -15,9 +15,9 @@ from geoie.geo.simd_distance import chord_between
 from geoie.recommending.world import World
 from geoie.runtime.compiling import kernel
 
-# A POI's crowd counts fully only once it has many more visitors than this.
+# Shared visitors count fully only once a POI has many more visitors than this.
 FEW_VISITORS = 5
-# A history has five relations to a POI: its nearness at these scales, its kind and its crowd.
+# A history has five relations to a POI: nearness at these scales, kind and shared visitors.
 STREET_KM, DISTRICT_KM, CITY_KM = 0.2, 1.5, 15.0
 KIND = 3
 
@@ -59,23 +59,26 @@ class AudienceFinder:
         """Return the local users, and their five relations over the mean of all users."""
         world, catalogue = self.world.public, self.world.catalogue
         points, categories = catalogue.points, catalogue.categories
-        near, crowd = catalogue.tree.within(points, points[poi], TRAVEL_KM), world.visitors_of(poi)
-        related = np.append(near, np.unique(world.histories.take(crowd).pois))
+        near, its_users = (
+            catalogue.tree.within(points, points[poi], TRAVEL_KM),
+            world.visitors_of(poi),
+        )
+        related = np.append(near, np.unique(world.histories.take(its_users).pois))
         local = _distinct_visitors(*world.by_poi, related, len(world.users))
         likeness = categories.likeness(categories.codes[poi])
         facts = points, categories.codes, likeness, world.visitors
-        means = _relations(world.histories, self.shares, local, poi, crowd, *facts)
+        means = _relations(world.histories, self.shares, local, poi, its_users, *facts)
         totals = means.sum(axis=0)
         totals[KIND] = self.category_shares @ likeness[: len(self.category_shares)]
         return local, means / (totals / len(world.users) + 1e-9)
 
     def _fit(self, poi: int, lifts: np.ndarray) -> np.ndarray:
-        street, district, city, kind, crowd = np.log(lifts + [0.2, 0.2, 0.003, 0.2, 0.2]).T  # noqa: RUF005
-        # As the POI gains visitors, its crowd takes the place of its district.
+        street, district, city, kind, shared = np.log(lifts + [0.2, 0.2, 0.003, 0.2, 0.2]).T  # noqa: RUF005
+        # As the POI gains visitors, shared visitors take the place of its district.
         visitors = self.world.public.visitors[poi]
         evidence = visitors / (visitors + FEW_VISITORS)
         by_place = 0.53 * street + 0.43 * (1 - evidence) * district + 0.13 * city
-        return np.exp(by_place + 0.31 * kind + 0.84 * evidence * crowd)
+        return np.exp(by_place + 0.31 * kind + 0.84 * evidence * shared)
 
 
 @kernel
@@ -95,15 +98,15 @@ def _relations(
     shares: np.ndarray,
     users: np.ndarray,
     poi: int,
-    crowd: np.ndarray,
+    its_users: np.ndarray,
     points: np.ndarray,
     codes: np.ndarray,
     likeness: np.ndarray,
     visitors: np.ndarray,
 ) -> np.ndarray:
-    """Average the five relations to `poi` over each user's history. `crowd` is its visitors."""
+    """Average the five relations to `poi` over each user's history. `its_users` visited it."""
     shared, means = np.zeros(len(points), np.float32), np.zeros((len(users), 5))
-    for user in crowd:
+    for user in its_users:
         for other in histories.pois[histories.starts[user] : histories.starts[user + 1]]:
             shared[other] += 1
     for row, user in enumerate(users):

@@ -110,7 +110,12 @@ class Recommender:
             # Past its shortlist, a two-stage model lists a POI with the first stage's score.
             total = explanation.visits.sum() + sum(explanation.others.values())
             explanation.others["ranker"] += float(top.scores[top.pois == row][0] - total)
-        return explained(self.world, request.histories.pois, row, explanation)
+        described = explained(self.world, request.histories.pois, row, explanation)
+        if self.world.closed[row]:
+            return described._replace(sentence="This place has closed.")
+        if row in request.histories.pois and not request.is_moment:
+            return described._replace(sentence="You have been here before.")
+        return described
 
     def _request(self, query: Query, rows: slice | None = None) -> Request:
         if query.visited and not self.serves_new_users:
@@ -124,8 +129,8 @@ class Recommender:
                     "This model cannot use `at`: the visits that it learned from have no times."
                 )
             raise GeoIEError(
-                f"This {self.name} model cannot use `at`. Train the default model, ranker, with "
-                "this release."
+                f"This {self.name} model has not learned to use `at`. Train a new ranker, which is "
+                "the default model."
             )
         weighs_nearness = self.moment_scorer is not None and self.moment_scorer.weighs_nearness
         return build_request(self.world, query, weighs_nearness, rows, self.uses_time)
@@ -197,8 +202,10 @@ def _among(scorer: Scorer, candidates: np.ndarray | None) -> Scorer:
 
 
 def _why_empty(query: Query, top: TopK) -> str | None:
-    """Return a note for an answer that lists nothing near a position."""
-    if query.near is None or not top.pois.size or top.pois[:, 0].max() != NO_POI:
+    """Return a note for an answer that lists nothing for anybody."""
+    if not top.pois.size or top.pois[:, 0].max() != NO_POI:
         return None
+    if query.near is None:
+        return "Nothing to list: the model has no POI that the query and the standing rules allow."
     km = query.within_km or REACH_KM
     return f"Nothing to list: the model has no POI within {km:g} km of there that the query allows."

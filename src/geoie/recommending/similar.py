@@ -1,10 +1,10 @@
-"""Places like a given one: those with the same crowd, of the same kind, and not far away.
+"""Places like a given one: those with the same visitors, of the same kind, and not far away.
 
 For a seed a and another POI b at km apart, the score is
 
-    ln(crowd + PRIOR · (1 + visitors of b)^POPULARITY / (km + 0.3)) + KIND · likeness
+    ln(cosine + PRIOR · (1 + visitors of b)^POPULARITY / (km + 0.3)) + KIND · likeness
 
-`crowd` is the cosine between their visitors, and `likeness` is `CategoryIndex.likeness`. It needs
+`cosine` is that between their visitors, and `likeness` is `CategoryIndex.likeness`. It needs
 no model's parameters, and a POI without visits gets its answer from the last two terms.
 """
 
@@ -28,7 +28,7 @@ from geoie.runtime.compiling import inline, kernel
 
 # These were chosen on validation visits. SHRINK is added to the visitors of b in the cosine.
 PRIOR, POPULARITY, KIND, SHRINK = 0.02, 0.5, 3.0, 20.0
-# The crowd of a busier POI is sampled down to this.
+# The visitors of a busier POI are sampled down to this.
 MAX_VISITORS = 500
 # A name says less about the kind than a category does, and its word must end several names.
 KIND_BY_NAME, MIN_NAMESAKES = 2.0, 5
@@ -36,8 +36,8 @@ KIND_BY_NAME, MIN_NAMESAKES = 2.0, 5
 
 class _Seed(NamedTuple):
     poi: int
-    crowd: np.ndarray  # for each POI
-    shared: np.ndarray  # the POIs whose `crowd` is not 0
+    cosines: np.ndarray  # for each POI
+    shared: np.ndarray  # the POIs whose cosine is not 0
     bonuses: np.ndarray  # for each code of the `CategoryIndex`
     codes: np.ndarray
     priors: np.ndarray  # for each POI, before the distance divides it
@@ -69,9 +69,9 @@ class SimilarScorer:
         visitors = world.visitors_of(poi)
         sample = visitors[:: len(visitors) // MAX_VISITORS + 1]
         scale = np.sqrt(len(visitors)) / max(len(sample), 1)
-        crowd, shared = _cosines(sample, scale, world.histories, world.visitors, SHRINK)
+        cosines, shared = _cosines(sample, scale, world.histories, world.visitors, SHRINK)
         return _Seed(
-            poi, crowd, shared, bonuses, self.kinds.codes, self.priors, world.catalogue.points
+            poi, cosines, shared, bonuses, self.kinds.codes, self.priors, world.catalogue.points
         )
 
 
@@ -90,20 +90,20 @@ def _kinds(catalogue: Catalogue) -> CategoryIndex:
 def _cosines(
     users: np.ndarray, scale: float, histories: Histories, visitors: np.ndarray, shrink: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each POI's cosine with the crowd that `users` stand for, and where it is not 0."""
-    crowd, shared = np.zeros(len(visitors), np.float32), []
+    """Return each POI's cosine with the one that `users` visited, and where it is not 0."""
+    cosines, shared = np.zeros(len(visitors), np.float32), []
     for user in users:
         for poi in histories.pois[histories.starts[user] : histories.starts[user + 1]]:
-            if not crowd[poi]:
+            if not cosines[poi]:
                 shared.append(poi)
-            crowd[poi] += scale / np.sqrt(visitors[poi] + shrink)
-    return crowd, np.array(shared)
+            cosines[poi] += scale / np.sqrt(visitors[poi] + shrink)
+    return cosines, np.array(shared)
 
 
 @inline
 def _score(seed: _Seed, poi: int) -> float:
     km = chord_between(seed.points[poi], seed.points[seed.poi])
-    return np.log(seed.crowd[poi] + seed.priors[poi] / (km + 0.3)) + seed.bonuses[seed.codes[poi]]
+    return np.log(seed.cosines[poi] + seed.priors[poi] / (km + 0.3)) + seed.bonuses[seed.codes[poi]]
 
 
 @kernel
@@ -140,6 +140,10 @@ def _search(
             stack.append(near)
             continue
         for poi in tree.order[tree.begins[node] : tree.ends[node]]:
-            if poi != seed.poi and not seed.crowd[poi] and allows(poi_filter, 0, history.pois, poi):
+            if (
+                poi != seed.poi
+                and not seed.cosines[poi]
+                and allows(poi_filter, 0, history.pois, poi)
+            ):
                 threshold = heap_push(heap, poi, _score(seed, poi))
     heap_pop_all(heap, top.pois[0], top.scores[0])

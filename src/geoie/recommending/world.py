@@ -156,8 +156,8 @@ class World:
             homes = int(self.homes.sum())
             notes.append(
                 f"Withholding {withheld:,} of {len(self.catalogue):,} POIs from other people's "
-                f"lists: {homes:,} are homes, and {withheld - homes:,} have fewer than "
-                f"{min_visitors} visitors and are in no table of POIs."
+                f"lists: {homes:,} as homes, and {withheld - homes:,} for having fewer than "
+                f"{min_visitors} visitors and being in no table of POIs."
             )
         return " ".join(notes)
 

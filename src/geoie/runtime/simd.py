@@ -22,7 +22,7 @@ _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
 class _VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("Lanes")
+        super().__init__("Vector")
 
 
 @register_model(_VectorType)
@@ -38,8 +38,8 @@ def _constant(kind: ir.VectorType, value: float) -> ir.Constant:
     return ir.Constant(kind, [value] * WIDTH)
 
 
-def _shuffle(builder: Any, lanes: Any, indices: list[int]) -> Any:
-    return builder.shuffle_vector(lanes, lanes, ir.Constant(_INTEGERS, indices))
+def _shuffle(builder: Any, vector: Any, indices: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(_INTEGERS, indices))
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -99,7 +99,7 @@ def broadcast(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Store WIDTH floats, starting at an offset into the flattened array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -136,18 +136,18 @@ def atomic_increment(typing: Any, counter: Any) -> Any:
 @intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """Return a vector with this number in all lanes."""
-    return _lanewise(lambda builder, lanes: lanes, number)
+    return _lanewise(lambda builder, vector: vector, number)
 
 
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """Return a · b + c."""
-    return _lanewise(lambda builder, *lanes: _call(builder, "fmuladd", *lanes), a, b, c)
+    return _lanewise(lambda builder, *vectors: _call(builder, "fmuladd", *vectors), a, b, c)
 
 
 @intrinsic
 def sqrt(typing: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, lanes: _call(builder, "sqrt", lanes), a)
+    return _lanewise(lambda builder, vector: _call(builder, "sqrt", vector), a)
 
 
 def _pick(builder: Any, test: str, a: Any, b: Any) -> Any:
@@ -181,7 +181,7 @@ def mask_at_least(typing: Any, a: Any, threshold: Any) -> Any:
 
 
 @intrinsic
-def masked(typing: Any, bits: Any, lanes: Any) -> Any:
+def masked(typing: Any, bits: Any, vector: Any) -> Any:
     """Zero the lanes whose bit is clear in the low WIDTH bits of an integer."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -192,16 +192,16 @@ def masked(typing: Any, bits: Any, lanes: Any) -> Any:
     return _VECTOR(bits, _VECTOR), generate
 
 
-def _fold(builder: Any, lanes: Any, merge: Callable[[Any, Any], Any]) -> Any:
+def _fold(builder: Any, vector: Any, merge: Callable[[Any, Any], Any]) -> Any:
     for step in (8, 4, 2, 1):
-        lanes = merge(lanes, _shuffle(builder, lanes, [i ^ step for i in range(WIDTH)]))
-    return builder.extract_element(lanes, ir.IntType(32)(0))
+        vector = merge(vector, _shuffle(builder, vector, [i ^ step for i in range(WIDTH)]))
+    return builder.extract_element(vector, ir.IntType(32)(0))
 
 
 @intrinsic
 def reduce_max(typing: Any, a: Any) -> Any:
-    def emit(builder: Any, lanes: Any) -> Any:
-        return _fold(builder, lanes, lambda x, y: _pick(builder, ">", x, y))
+    def emit(builder: Any, vector: Any) -> Any:
+        return _fold(builder, vector, lambda x, y: _pick(builder, ">", x, y))
 
     return _lanewise(emit, a, result=types.float32)
 
@@ -227,8 +227,8 @@ def _approximate(
 def log2(typing: Any, a: Any) -> Any:
     """Return the base-2 logarithm of positive numbers, to within 4e-6."""
 
-    def emit(builder: Any, lanes: Any) -> Any:
-        bits, shift = builder.bitcast(lanes, _INTEGERS), _constant(_INTEGERS, 23)
+    def emit(builder: Any, vector: Any) -> Any:
+        bits, shift = builder.bitcast(vector, _INTEGERS), _constant(_INTEGERS, 23)
         root_half = _constant(_INTEGERS, int(np.float32(0.5**0.5).view(np.int32)))
         exponent = builder.ashr(builder.sub(bits, root_half), shift)
         mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), _FLOATS)
@@ -243,11 +243,11 @@ def log2(typing: Any, a: Any) -> Any:
 def exp2(typing: Any, a: Any) -> Any:
     """Return 2**a to a relative 1e-6. `a` is clipped to ±60, so products stay normal floats."""
 
-    def emit(builder: Any, lanes: Any) -> Any:
-        lanes = _pick(builder, ">", lanes, _constant(_FLOATS, -60.0))
-        lanes = _pick(builder, "<", lanes, _constant(_FLOATS, 60.0))
-        whole = _call(builder, "rint", lanes)
-        rest = _approximate(builder, builder.fsub(lanes, whole), np.exp2, (-0.5, 0.5), 5)
+    def emit(builder: Any, vector: Any) -> Any:
+        vector = _pick(builder, ">", vector, _constant(_FLOATS, -60.0))
+        vector = _pick(builder, "<", vector, _constant(_FLOATS, 60.0))
+        whole = _call(builder, "rint", vector)
+        rest = _approximate(builder, builder.fsub(vector, whole), np.exp2, (-0.5, 0.5), 5)
         exponent = builder.shl(builder.fptosi(whole, _INTEGERS), _constant(_INTEGERS, 23))
         return builder.bitcast(builder.add(builder.bitcast(rest, _INTEGERS), exponent), _FLOATS)
 
@@ -258,10 +258,10 @@ def exp2(typing: Any, a: Any) -> Any:
 def arcsine(typing: Any, a: Any) -> Any:
     """Return the arcsine of numbers from 0 to 0.5, to a relative 1e-6."""
 
-    def emit(builder: Any, lanes: Any) -> Any:
-        square = builder.fmul(lanes, lanes)
+    def emit(builder: Any, vector: Any) -> Any:
+        square = builder.fmul(vector, vector)
         ratio = _approximate(builder, square, lambda x: np.arcsin(x**0.5) / x**0.5, (0, 0.25), 4)
-        return builder.fmul(lanes, ratio)
+        return builder.fmul(vector, ratio)
 
     return _lanewise(emit, a)
 

@@ -180,7 +180,7 @@ def test_models_that_cannot_use_a_time_say_so(model, city):
     old = Path(__file__).parents[2] / "storage" / "format1" / "ranker.geoie"
     untimed = geoie.create(passes=2, folds=1).fit(replace(city, time=None))
     causes = {"have no times": untimed, "ease model": geoie.create("ease").fit(city)}
-    for cause, each in (causes | {"with this release": geoie.load(old)}).items():
+    for cause, each in (causes | {"Train a new ranker": geoie.load(old)}).items():
         with pytest.raises(geoie.GeoIEError, match=f"cannot use `at`.*{cause}|{cause} cannot"):
             each.recommend(at="now")
     for bad in ("20:00", 20, "tonight", "0001-01-01"):

@@ -209,7 +209,7 @@ def test_every_feature_equals_its_definition(timed, limits):
     shortlists = generator.shortlist(request)
     for user, pois, features in zip(users, *shortlists, strict=True):
         pois, features, expected = pois[pois >= 0], features[pois >= 0], dense.features(user)
-        assert len(set(pois)) == len(pois) > 60
+        assert len(set(pois)) == len(pois) > limits.from_geoie
         assert expected.keys() == set(FEATURES)
         for name, ours in zip(FEATURES, features.T, strict=False):
             if expected[name] is not None and (limits.visit_times or name not in TREE_DEFINITIONS):

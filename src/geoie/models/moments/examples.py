@@ -34,7 +34,7 @@ STANDING_HOURS = 3
 POSITION_NOISE_KM = (0.005, 0.015, 0.04)
 # Shares of the examples that hide the time, or all but a few of the person's visits.
 WITHOUT_TIME, AS_NEWCOMER = 0.12, 0.05
-# These thin out the cases that teach less: a heavy user's, those after a long gap, and returns.
+# These thin out less informative cases: a heavy user's, those after a long gap, and returns.
 MAX_PER_USER, LONG_GAP_CHANCE, RETURN_POWER, STANDING_RETURN = 400, 0.25, 0.3, 0.4
 # A log may have few quick moves, as when it has dates alone. Positions are then simulated, up to
 # the first of these shares of the cases. Any log gets the second share.

@@ -38,17 +38,18 @@ class MomentGenerator:
     def sources(self, moments: Moments) -> Sources:
         return choose_sources(moments, self.move_geoie.tree, self.points, self._cumulative_visitors)
 
-    def by_geoie(self, moments: Moments, sources: Sources, k: int, poi_filter: PoiFilter) -> TopK:
+    def by_geoie(
+        self, moments: Moments, sources: Sources, k: int, poi_filter: PoiFilter, exact: bool = True
+    ) -> TopK:
         """Return the k allowed POIs on which the sources have the most influence."""
         histories, weights = sources.as_histories()
-        searcher = self.move_geoie.approximate_searcher
+        searcher = self.move_geoie.searcher if exact else self.move_geoie.approximate_searcher
         return searcher.top_k(histories, weights, k, poi_filter, visited=moments.histories)
 
     def shortlists(self, moments: Moments, sources: Sources, poi_filter: PoiFilter) -> np.ndarray:
         """Return (moments, SHORTLIST) distinct allowed POIs, with NO_POI in the gaps."""
-        new = self.by_geoie(
-            moments, sources, FROM_GEOIE, poi_filter._replace(include_visited=False)
-        )
+        only_new = poi_filter._replace(include_visited=False)
+        new = self.by_geoie(moments, sources, FROM_GEOIE, only_new, exact=False)
         pois = np.full((len(new.pois), SHORTLIST), -1, np.int32)
         pois[:, : new.pois.shape[1]] = new.pois
         buffers = self._pool.acquire()

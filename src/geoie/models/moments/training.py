@@ -24,7 +24,7 @@ from geoie.runtime.threads import slices
 MAX_CASES, MAX_UNTIMED_CASES, CASES_AT_ONCE = 30_000, 15_000, 512
 # With fewer lists than this the network would learn noise, and its prior serves alone.
 MIN_LISTS = 300
-SCHEDULE = Schedule(members=4, units=16, epochs=3, learning_rate=0.01, weight_decay=0.15)
+SCHEDULE = Schedule(members=4, units=32, epochs=3, learning_rate=0.01, weight_decay=0.15)
 Dates = tuple[int, int] | None
 
 

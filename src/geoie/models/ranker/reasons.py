@@ -51,7 +51,9 @@ def split_correction(
     reasons = {
         "trend": Reason(f"it has had {'many' if rising else 'few'} new visitors lately", rising),
         "similar-people": similar_people_reason(shares["similar-people"]),
-        "similar-places": Reason(f"its crowd is {'' if alike else 'un'}like that of your places"),
+        "similar-places": Reason(
+            f"its visitors are {'' if alike else 'un'}like those of your places"
+        ),
         "area": area_reason(values["nearest_km"]),
         "category": category_reason(values["same_category"], shares["category"]),
     }

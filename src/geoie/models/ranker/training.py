@@ -42,7 +42,7 @@ def train_stages(world: World, settings: RankerSettings, seed: int, backend: Bac
     ones have not seen the future.
     """
     wants_lists = len(world.public.histories.pois) >= MIN_PAIRS
-    # Several periods teach what holds over time. Without times, a second fold gains nothing.
+    # Several periods show what holds over time. Without times, a second fold gains nothing.
     count = settings.folds if len(world.events.times) else 1
     if not wants_lists and len(world.events.times) < MIN_EVENTS:
         count = 0
