@@ -129,8 +129,8 @@ class Recommender:
                     "This model cannot use `at`: the visits that it learned from have no times."
                 )
             raise GeoIEError(
-                f"This {self.name} model has not learned to use `at`. Train a new ranker, which is "
-                "the default model."
+                f"This {self.name} model cannot use `at`. Train a new ranker, which is the default "
+                "model."
             )
         weighs_nearness = self.moment_scorer is not None and self.moment_scorer.weighs_nearness
         return build_request(self.world, query, weighs_nearness, rows, self.uses_time)
