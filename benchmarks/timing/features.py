@@ -16,6 +16,7 @@ import geoie
 from timing.common import command, copies_of, seconds, service
 
 PEOPLE, SECONDS_A_CALL = 100, 0.25
+SECONDS_A_JOB = 8  # a job in Python gets no further round once it has taken this long
 PROMOTION = {"promote": {"share": 0.1, "new": True}}
 FLAGS = {"within_km": "within", "users": "user"}
 
@@ -43,7 +44,10 @@ def _cells(given, visits, pois, folder):
     source, file = (files["visits"], "--pois", files["pois"]), folder / "model.geoie"
 
     def job(name, work, *arguments):
-        in_python = seconds(work)
+        times = [seconds(work)]
+        while len(times) < given.rounds and sum(times) < SECONDS_A_JOB:
+            times.append(seconds(work))
+        in_python = np.median(times)
         taken, peak = command(*arguments) if arguments else (None, None)
         return name, _cell(in_python, None, taken) + (f" ({peak:.2f} GB)" if peak else "")
 
@@ -64,9 +68,13 @@ def _cells(given, visits, pois, folder):
         "Add a day of one city": ({"visits": files["day"]}, files["day"]),
         "Forget a user": ({"forget": user}, "--forget", user),
     }
-    copy.copy(model).update(close=poi)
+
+    def update_a_copy(**keywords):
+        copy.copy(model).update(**keywords)
+
+    update_a_copy(close=poi)
     for name, (keywords, *flags) in updates.items():
-        update = partial(copy.copy(model).update, **keywords)
+        update = partial(update_a_copy, **keywords)
         yield job(name, update, "update", file, *flags, "-o", folder / f"{name}.geoie")
 
 
