@@ -1,5 +1,7 @@
 """Errors that the caller can fix. Each message names the cause and the fix."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -41,7 +43,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
 
 
-def describe(error: "ValidationError") -> str:
+def describe(error: ValidationError) -> str:
     """Put pydantic's errors on one line, without the offending values, which may be personal."""
     return "; ".join(
         ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])

@@ -8,6 +8,7 @@ import json
 import lzma
 import shutil
 import uuid
+from compression import zstd
 
 import pandas as pd
 import polars as pl
@@ -46,6 +47,7 @@ SAVED = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
     "xz": lzma.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
     "json lines": JSON_LINES,
     "json lines from windows": JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
 }

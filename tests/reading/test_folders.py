@@ -87,8 +87,7 @@ def tar_of(name):
     return content.getvalue()
 
 
-def test_tar_needs_no_extraction_filter_and_stays_in_its_folder(write, monkeypatch):
-    monkeypatch.delattr(tarfile.TarFile, "extractall")  # it has no filter before Python 3.11.4
+def test_a_tar_archive_stays_in_its_folder(write):
     assert geoie.read(write(tar_of("./deep/v.csv"), "v.tar")).digest() == DIGEST
-    with pytest.raises(geoie.GeoIEError, match="outside the archive's folder"):
+    with pytest.raises(geoie.GeoIEError, match="outside the destination"):
         geoie.read(write(tar_of("../v.csv"), "v.tar"))

@@ -84,7 +84,7 @@ def test_a_study_resumes_without_fitting_again_and_keeps_to_its_budget(tmp_path)
 
     def far_away(work, batch):
         jobs.extend(batch)
-        return map(*pickle.loads(pickle.dumps((work, batch))))
+        return map(*pickle.loads(pickle.dumps((work, batch))), strict=True)
 
     options = {"models": ["rp3beta", "popular"], "state": tmp_path, "map_jobs": far_away}
     first = reproduce(CITY, trials=3, **options)

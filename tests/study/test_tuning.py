@@ -96,7 +96,7 @@ def test_batches_can_be_sent_elsewhere():
 
     def far_away(work, jobs):
         sizes.append(len(jobs))
-        return map(*pickle.loads(pickle.dumps((work, jobs))))
+        return map(*pickle.loads(pickle.dumps((work, jobs))), strict=True)
 
     trials = geoie.tune(CITY, "rp3beta", trials=7, batch=3, map_jobs=far_away).trials
     assert sizes == [3, 3, 1]

@@ -63,7 +63,7 @@ def demo(
             service.serve(path, host=host, port=port, threads=threads)
 
 
-def _show_lists(model: "Model") -> None:
+def _show_lists(model: Model) -> None:
     """Show a typical person's plain list, and then their list on a Friday evening."""
     histories, catalogue = model.world.histories, model.world.catalogue
     typical = int(histories.lengths.argsort(kind="stable")[histories.size // 2])
@@ -75,7 +75,7 @@ def _show_lists(model: "Model") -> None:
     _show_list(model, user, {"at": FRIDAY, "near": (catalogue.lat[usual], catalogue.lon[usual])})
 
 
-def _show_list(model: "Model", user: str, moment: dict[str, Any]) -> None:
+def _show_list(model: Model, user: str, moment: dict[str, Any]) -> None:
     import polars as pl
 
     from geoie.evaluation.formats import text_table

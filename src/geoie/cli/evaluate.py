@@ -122,7 +122,7 @@ def _whole_numbers(text: str) -> list[int]:
 
 def _models(
     names: list[str], tuned: list[Path], assignments: dict[str, str], external: int
-) -> dict[str, "Model"]:
+) -> dict[str, Model]:
     """Build the models that the options name, by label.
 
     `external` is the number of other tools' lists. If there is only one thing to evaluate, the

@@ -159,7 +159,7 @@ def _parse_conditions(tests: list[str]) -> dict[str, Any]:
                 conditions[name] = conditions.get(name, {}) | {
                     "max" if "<" in sign else "min": value
                 }
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise GeoIEError(
                 f"Cannot use --where {test!r}. Give a column either values, as in price=2, or "
                 "bounds, as in 'price<=2' and 'price>=1'."

@@ -47,7 +47,7 @@ def recommend(
 
 
 def _list_on_cluster(
-    address: str, threads: int | None, file: Path, query: "Query", output: Path | None
+    address: str, threads: int | None, file: Path, query: Query, output: Path | None
 ) -> None:
     from geoie.cluster import connect
     from geoie.cluster.lists import ListJob

@@ -54,7 +54,7 @@ def _is_model_file(name: str) -> bool:
     path = os.path.expanduser(name)
     try:  # looking into a pipe would use up its first bytes
         return os.path.isfile(path) and checksum_of(Path(path)) is not None
-    except (GeoIEError, OSError):
+    except GeoIEError, OSError:
         return False
 
 
@@ -103,7 +103,7 @@ class Source:
         """What a report may call the visits. It gives no folder, host or password away."""
         return "a database" if "://" in self.visits else Path(os.path.abspath(self.visits)).name
 
-    def read_pois(self) -> "Catalogue":
+    def read_pois(self) -> Catalogue:
         """Read only the table of POIs."""
         from geoie.data.reading import read_pois
 
@@ -116,7 +116,7 @@ class Source:
             strict=self.strict,
         )
 
-    def read(self, catalogue: "Catalogue | None" = None) -> "Visits":
+    def read(self, catalogue: Catalogue | None = None) -> Visits:
         """Read the visits and log a summary. A `catalogue` replaces --pois and its options."""
         from geoie.data.inspection import summary
         from geoie.data.reading import read

@@ -71,7 +71,7 @@ def train(
 def _train_on_cluster(
     address: str,
     source: Source,
-    learner: "Model",
+    learner: Model,
     output: Path,
     earlier: list[Path],
     fresh: bool,
@@ -90,7 +90,7 @@ def _train_on_cluster(
         trainer.clear()
 
 
-def _read_world(workers: "Workers", source: Source) -> "World":
+def _read_world(workers: Workers, source: Source) -> World:
     from geoie.cluster.reading import parquet_parts, read_world
     from geoie.data.reading.options import ReadOptions
     from geoie.recommending.world import World

@@ -97,5 +97,5 @@ def update(
     log.info("%s", " ".join(report))
 
 
-def _count_visits(model: "Model") -> int:
+def _count_visits(model: Model) -> int:
     return round(model.world.histories.counts.sum(dtype=float))

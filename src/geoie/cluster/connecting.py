@@ -1,5 +1,7 @@
 """Connecting to a Ray cluster, and turning its failures into short messages."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 import logging
 import os
 import socket
@@ -19,7 +21,7 @@ _FRAME_TYPE, _SETTINGS = slice(3, 4), b"\x04"
 
 
 @contextmanager
-def connect(address: str, threads: int | None = None) -> Iterator["Workers"]:
+def connect(address: str, threads: int | None = None) -> Iterator[Workers]:
     """Connect to a Ray cluster for the length of a `with` block.
 
     Args:

@@ -1,9 +1,11 @@
 """Fitting a model on a cluster in one call."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 from contextlib import nullcontext
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from geoie.cluster.connecting import connect
 from geoie.errors import GeoIEError
@@ -15,16 +17,14 @@ if TYPE_CHECKING:
     from geoie.recommending.saving import Paths
     from geoie.recommending.world import World
 
-AnyModel = TypeVar("AnyModel", bound="Model")
 
-
-def fit_on_cluster(
+def fit_on_cluster[AnyModel: Model](
     model: AnyModel,
     visits: Any,
-    cluster: "str | Workers",
+    cluster: str | Workers,
     *,
     checkpoints: str | PathLike[str] | None = None,
-    carry_from: "Paths" = (),
+    carry_from: Paths = (),
     fresh: bool = False,
 ) -> AnyModel:
     """Train `ranker` or `geoie` on a Ray cluster, as `geoie train --ray` does.
@@ -60,7 +60,7 @@ def fit_on_cluster(
     return model
 
 
-def _read(workers: "Workers", visits: Any) -> "World":
+def _read(workers: Workers, visits: Any) -> World:
     from geoie.cluster.reading import parquet_parts, read_world
     from geoie.data.reading import read
     from geoie.data.reading.options import ReadOptions

@@ -1,5 +1,7 @@
 """Every user's list, as a folder of Parquet parts that appears only when it is whole."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 import hashlib
 import io
 import logging
@@ -38,7 +40,7 @@ class ListJob:
         self.shards = slices(len(world.users), size) or [slice(0, 0)]
         self.job = _describe_job(file, query, len(self.shards))
 
-    def write(self, workers: "Workers") -> None:
+    def write(self, workers: Workers) -> None:
         """Write the folder, keeping any parts that an interrupted run finished."""
         unfinished = self.folder.with_name(f"{self.folder.name}.unfinished")
         unfinished.mkdir(mode=0o700, exist_ok=True)
@@ -51,7 +53,7 @@ class ListJob:
             raise GeoIEError(f"Another run is writing {self.folder}. Let it finish.") from None
         shutil.rmtree(unfinished)
 
-    def _write_missing(self, workers: "Workers", parts: Path) -> None:
+    def _write_missing(self, workers: Workers, parts: Path) -> None:
         """Workers encode the parts and this process writes them, so nodes need no shared disk."""
         named = {parts / f"part-{n:06}.parquet": rows for n, rows in enumerate(self.shards)}
         missing = {path: rows for path, rows in named.items() if not path.exists()}

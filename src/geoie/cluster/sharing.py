@@ -1,17 +1,14 @@
 """Values in Ray's object store, in a form that kernels can take."""
 
 import pickle
-from typing import Generic, TypeVar
 
 import numpy as np
 from ray import cloudpickle
 
 from geoie.runtime.simd import aligned_zeros
 
-Value = TypeVar("Value")
 
-
-class Shared(Generic[Value]):
+class Shared[Value]:
     """Wraps a value so that a worker gets writable, aligned copies of its arrays.
 
     Ray hands out read-only arrays, for which Numba would compile every kernel a second time.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import ray
 
@@ -11,8 +11,6 @@ from geoie.cluster.sharing import Shared
 from geoie.errors import GeoIEError
 from geoie.runtime.threads import MAX_THREADS, single_threaded_blas, thread_limit
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 # Enough that no worker idles behind one slow job, and few enough that results do not pile up.
 JOBS_AHEAD = 8
 # In a worker: the last function that `map` sent, with the indexes that its data has cached.
@@ -44,7 +42,9 @@ class Workers:
         task = _run.options(num_cpus=self.threads, name=work.__name__, **options)
         return task.remote(self.threads, work, *arguments)
 
-    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    def map[Job, Result](
+        self, work: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> Iterator[Result]:
         """Yield `work(job)` for each job, in order. `work` and its data go to each worker once."""
         shared = ray.put(Shared(work))
         start = partial(self.submit, _apply, shared.hex(), shared, scheduling_strategy="SPREAD")
@@ -63,7 +63,9 @@ def _run(threads: int, work: Callable[..., Any], *arguments: Any) -> Any:
         return work(*arguments)
 
 
-def _apply(key: str, work: Shared[Callable[[Job], Result]], job: Shared[Job]) -> Shared[Result]:
+def _apply[Job, Result](
+    key: str, work: Shared[Callable[[Job], Result]], job: Shared[Job]
+) -> Shared[Result]:
     if key not in _opened:
         _opened.clear()
         _opened[key] = work.copy()

@@ -30,7 +30,7 @@ class PoiFilter(NamedTuple):
     barred_starts: np.ndarray = np.zeros(0, np.int64)
     barred: np.ndarray = np.zeros(0, np.int32)
 
-    def take(self, rows: np.ndarray) -> "PoiFilter":
+    def take(self, rows: np.ndarray) -> PoiFilter:
         """Return the filter for only these of the request's people."""
         if not len(self.barred_starts):
             return self

@@ -34,7 +34,7 @@ class Request(NamedTuple):
         """Whether the request says when the people ask or where they stand."""
         return self.standing or self.times is not None
 
-    def take(self, rows: np.ndarray) -> "Request":
+    def take(self, rows: np.ndarray) -> Request:
         """Return the same request for only these of its people."""
         taken = self._replace(
             histories=self.histories.take(rows), poi_filter=self.poi_filter.take(rows)

@@ -31,7 +31,7 @@ class Rules(Filters):
     promote: Promotion | None = None
 
     @classmethod
-    def read(cls, source: "RulesSource | Rules") -> Self:
+    def read(cls, source: RulesSource | Rules) -> Self:
         """Read a TOML file, or take a mapping with the same keys."""
         try:
             if isinstance(source, str | PathLike):

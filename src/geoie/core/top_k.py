@@ -26,13 +26,13 @@ class TopK(NamedTuple):
     scores: np.ndarray  # float32
 
     @classmethod
-    def empty(cls, people: int, k: int) -> "TopK":
+    def empty(cls, people: int, k: int) -> TopK:
         return cls(np.empty((people, k), np.int32), np.empty((people, k), np.float32))
 
-    def slice_rows(self, rows: slice) -> "TopK":
+    def slice_rows(self, rows: slice) -> TopK:
         return TopK(self.pois[rows], self.scores[rows])
 
-    def put(self, rows: slice | np.ndarray, other: "TopK") -> None:
+    def put(self, rows: slice | np.ndarray, other: TopK) -> None:
         """Overwrite these rows with those of `other`."""
         self.pois[rows], self.scores[rows] = other
 

@@ -69,7 +69,7 @@ class Catalogue:
         """Return the distinct time zones of these POIs, and each one's index among them."""
         found: dict[ZoneInfo, int] = {}
         distinct, codes = np.flatnonzero(np.bincount(pois)), np.zeros(len(self), np.int16)
-        zones = map(zone_at, self.lat[distinct].tolist(), self.lon[distinct].tolist())
+        zones = map(zone_at, self.lat[distinct].tolist(), self.lon[distinct].tolist(), strict=True)
         codes[distinct] = [found.setdefault(zone, len(found)) for zone in zones]
         return list(found), codes[pois]
 
@@ -107,17 +107,17 @@ class Catalogue:
         details = {column.name: column[row] for column in self.columns}
         return details.get("name") or f"{details.get('category') or 'place'} {details['poi']}"
 
-    def take(self, rows: np.ndarray) -> "Catalogue":
+    def take(self, rows: np.ndarray) -> Catalogue:
         """Return the catalogue of only these rows, which must be in ascending order."""
         if len(rows) == len(self):
             return self
         return Catalogue(self.full_table[rows], self.declared[rows])
 
-    def equals(self, other: "Catalogue") -> bool:
+    def equals(self, other: Catalogue) -> bool:
         same_rows = np.array_equal(self.declared, other.declared)
         return same_rows and self.full_table.equals(other.full_table)
 
-    def revised(self, other: "Catalogue | None") -> "Catalogue":
+    def revised(self, other: Catalogue | None) -> Catalogue:
         """Return a catalogue with the POIs of both. Where both have a value, `other`'s wins."""
         if other is None or self.equals(other):
             return self if other is None else other

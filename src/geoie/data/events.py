@@ -41,12 +41,12 @@ class Events(NamedTuple):
         """The row of each entry."""
         return csr.row_of_each_entry(self.starts)
 
-    def take(self, rows: np.ndarray) -> "Events":
+    def take(self, rows: np.ndarray) -> Events:
         """Return a copy of these rows. A negative row comes out empty."""
         starts, entries = csr.take_rows(self.starts, rows)
         return Events(starts, *[column[entries] for column in self[1:]])
 
-    def where(self, keep: np.ndarray) -> "Events":
+    def where(self, keep: np.ndarray) -> Events:
         """Return the same rows with only the entries flagged in `keep`."""
         return Events(csr.starts_after_filter(self.starts, keep), *[c[keep] for c in self[1:]])
 

@@ -1,5 +1,7 @@
 """The user-by-POI matrix: each person's distinct POIs, with counts and first and last times."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -110,7 +112,7 @@ class Histories(NamedTuple):
         """Sort non-empty rows by one POI of each, given each POI's position in a spatial order."""
         return rows[np.argsort(positions[self.pois[self.starts[rows]]], kind="stable")]
 
-    def slice_rows(self, rows: slice) -> "Histories":
+    def slice_rows(self, rows: slice) -> Histories:
         """Return consecutive rows, which share their memory with this matrix."""
         starts = self.starts[rows.start : rows.stop + 1]
         span = slice(starts[0], starts[-1])
@@ -118,14 +120,14 @@ class Histories(NamedTuple):
             self.users[rows], starts - starts[0], *[column[span] for column in self.entries]
         )
 
-    def take(self, rows: np.ndarray) -> "Histories":
+    def take(self, rows: np.ndarray) -> Histories:
         """Return a copy of these rows. The row NOBODY comes out as a new person's empty one."""
         starts, entries = csr.take_rows(self.starts, rows)
         users = np.full(len(rows), NOBODY, np.int32)
         users[rows >= 0] = self.users[rows[rows >= 0]]
         return Histories(users, starts, *[column[entries] for column in self.entries])
 
-    def where(self, keep: np.ndarray) -> "Histories":
+    def where(self, keep: np.ndarray) -> Histories:
         """Return the same rows with only the entries flagged in `keep`."""
         starts = csr.starts_after_filter(self.starts, keep)
         return Histories(self.users, starts, *[column[keep] for column in self.entries])
@@ -137,7 +139,7 @@ class Histories(NamedTuple):
         entries = np.searchsorted(stored, keys)
         return np.where(stored[entries] == keys, entries, -1)
 
-    def matrix(self, poi_count: int, values: np.ndarray | None = None) -> "csr_array":
+    def matrix(self, poi_count: int, values: np.ndarray | None = None) -> csr_array:
         """Return a SciPy matrix of rows by POIs that holds `values`, or ones by default."""
         from scipy.sparse import csr_array
 

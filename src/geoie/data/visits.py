@@ -142,12 +142,12 @@ class Visits:
         ]
         return Events(csr.starts_of_rows(self.user, len(self.users)), *columns)
 
-    def where(self, keep: np.ndarray) -> "Visits":
+    def where(self, keep: np.ndarray) -> Visits:
         """Select visits by a boolean mask. All users and POIs keep their indices."""
         columns = {name: column[keep] for name, column in self._columns.items()}
         return replace(self, **columns)
 
-    def compact(self) -> "Visits":
+    def compact(self) -> Visits:
         """Drop the users and POIs that have no visits, and renumber the rest."""
         users, user = np.unique(self.user, return_inverse=True)
         pois, poi = np.unique(self.poi, return_inverse=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -19,10 +19,8 @@ from geoie.evaluation.significance import LEVEL
 from geoie.evaluation.task import Task
 from geoie.storage.exports import write_tables
 
-TaskType = TypeVar("TaskType", Task, NextTask)
 
-
-class BaseResults(ABC, Generic[TaskType]):
+class BaseResults[TaskType: (Task, NextTask)](ABC):
     """The runs of several models on one task. A subclass computes the tables."""
 
     _metrics: list[str]  # the names of all that are measured, such as "ndcg@10"

@@ -52,4 +52,4 @@ def text_table(table: pl.DataFrame) -> str:
     """Align a table's columns in plain text, without cutting it to the terminal's width."""
     rows = cells(table)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,7 +21,6 @@ from geoie.models import create
 from geoie.recommending.model import Model
 
 _PACKAGES = ("geoie", "numpy", "scipy", "numba", "polars", "implicit")
-Record = TypeVar("Record", bound=BaseModel)
 
 
 class ModelSpec(BaseModel):
@@ -31,7 +30,7 @@ class ModelSpec(BaseModel):
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, model: Model) -> "ModelSpec":
+    def of(cls, model: Model) -> ModelSpec:
         return cls(model=model.name, settings=model.settings.model_dump(mode="json"))
 
     def create(self) -> Model:
@@ -60,7 +59,7 @@ class Manifest(BaseModel):
         models: Mapping[str, Model],
         seeds: Sequence[int],
         lists: Mapping[str, Run],
-    ) -> "Manifest":
+    ) -> Manifest:
         return cls(
             data=task.digest,
             protocol=task.protocol,
@@ -87,7 +86,9 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in installed}
 
 
-def read_json(path: str | PathLike[str], kind: type[Record], source: str) -> Record:
+def read_json[Record: BaseModel](
+    path: str | PathLike[str], kind: type[Record], source: str
+) -> Record:
     """Read and validate a JSON file. `source` is the command that writes such files."""
     try:
         return kind.model_validate_json(Path(path).expanduser().read_bytes())

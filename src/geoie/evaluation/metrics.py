@@ -56,7 +56,7 @@ def category_shares(pois: np.ndarray, task: Task) -> np.ndarray:
     """Return the share of `pois` that has each main category's code, ignoring NO_POI."""
     codes, size = task.catalogue.category_codes, len(task.catalogue.category_names) + 1
     counts = np.bincount(codes[pois[pois != NO_POI]], minlength=size)
-    return counts / max(counts.sum(), 1)
+    return counts / max(int(counts.sum()), 1)
 
 
 def slice_masks(task: Task) -> dict[tuple[str, str], np.ndarray]:

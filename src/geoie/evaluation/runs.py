@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from geoie.runtime.progress import progress
 # A function like the built-in `map`, which returns results in order. Its arguments can be pickled,
 # so it may run the jobs in other processes. The mapped function holds the data; each job is small.
 JobMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +69,7 @@ def check_can_fit(model: Model, task: Task) -> None:
         raise GeoIEError(f"The model {model.name} needs times, and these visits have none.")
 
 
-def run_jobs(
+def run_jobs[Result](
     work: Callable[[Model], Result], models: Sequence[Model], map_jobs: JobMap, description: str
 ) -> Iterable[Result]:
     """Yield `work(model)` for each model in order, under a progress bar."""

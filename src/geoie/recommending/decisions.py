@@ -56,12 +56,12 @@ class Decisions(NamedTuple):
             np.maximum(times, np.array(found, np.int64), out=times)
         return times
 
-    def deleting(self, until: Mapping[str, int]) -> "Decisions":
+    def deleting(self, until: Mapping[str, int]) -> Decisions:
         """Record that each of these users' visits are deleted up to their given time."""
         salt = min(self.deletions)[0] if self.deletions else secrets.randbits(64)
         return self.merged(Decisions(deletions={_key(salt, u): time for u, time in until.items()}))
 
-    def merged(self, other: "Decisions") -> "Decisions":
+    def merged(self, other: Decisions) -> Decisions:
         """Return the decisions of both. Rules are not merged: this one's win, if it has any."""
         deletions = dict(self.deletions)
         for key, time in other.deletions.items():

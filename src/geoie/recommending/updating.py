@@ -64,7 +64,7 @@ class Change:
         return not self.keeps_the_data and not (
             after.users.equals(before.users)
             and after.catalogue.table.equals(before.catalogue.table)
-            and all(map(np.array_equal, after.histories, before.histories))
+            and all(map(np.array_equal, after.histories, before.histories, strict=True))
         )
 
     @property

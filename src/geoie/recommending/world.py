@@ -257,7 +257,7 @@ class World:
         return PoiFilter(self.catalogue.points, self.catalogue.category_codes, status)
 
     @cached_property
-    def public(self) -> "World":
+    def public(self) -> World:
         """The world without visits to private POIs, which is all that a model may learn from.
 
         Private POIs keep their rows and look unvisited. The filter stays that of the full world.

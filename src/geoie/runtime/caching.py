@@ -1,12 +1,10 @@
 """A small cache for values that are costly to derive and that queries share."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
-class LruCache(Generic[Value]):
+class LruCache[Value]:
     """Keeps the most recently used values. Unlike `functools.lru_cache`, it can be pickled.
 
     It takes no lock, so two threads may both derive a missing value.

@@ -23,7 +23,7 @@ def refuse_after_fork(action: str) -> None:
 
 
 def _before_fork() -> None:
-    """Look for Polars' threads by name. Only Linux forks by default, and it lists them."""
+    """Look for Polars' threads by name. Only Linux lists them, and forking is rare elsewhere."""
     global _pool_at_fork
     for name in Path("/proc/self/task").glob("*/comm"):
         with suppress(OSError):  # the thread has just ended

@@ -7,16 +7,14 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from geoie.errors import GeoIEError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 MAX_THREADS = 256
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
-_team: ContextVar["_Team | None"] = ContextVar("team", default=None)
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
 _blas_lock = threading.Lock()
 _blas_users: list[None] = []
 _blas_restore = ExitStack()
@@ -80,7 +78,9 @@ class _Team:
             self._changed.notify()
 
 
-def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def parallel_map[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """Call `work` on each item, on several threads, and return the results in the items' order.
 
     The calling thread takes part. A `parallel_map` inside `work` uses only the cores that are idle.
@@ -134,7 +134,7 @@ def in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
     return parallel_map(lambda job: job(), jobs)
 
 
-class BufferPool(Generic[Item]):
+class BufferPool[Item]:
     """Reuses scratch buffers between calls. Concurrent threads get different ones."""
 
     def __init__(self, make: Callable[[], Item]) -> None:

@@ -52,7 +52,7 @@ class BoundedConnection(HttpToolsProtocol):
             self._serving.message_event.set()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         scope = self.scope
         super().data_received(data)
         # Uvicorn makes a scope when a request begins, and a cycle when its headers end.

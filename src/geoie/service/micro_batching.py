@@ -3,14 +3,11 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 MAX_BATCH_SIZE = 64
 
 
-class MicroBatcher(Generic[Item, Result]):
+class MicroBatcher[Item, Result]:
     """Passes lists of items to `work`, which returns one result for each.
 
     A lone item starts at once. Items that arrive while a batch runs make up the next batch.

@@ -143,7 +143,7 @@ class SnapshotFollower(ModelProvider):
         if newest != self._path:
             try:
                 self.current, self._path = ServedModel.open(newest, self._threads), newest
-            except (GeoIEError, FileNotFoundError):
+            except GeoIEError, FileNotFoundError:
                 if newest.exists():  # otherwise a newer one has just taken its place
                     raise
 

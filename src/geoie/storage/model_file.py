@@ -68,7 +68,7 @@ def checksum_of(path: Path) -> int | None:
     with path.open("rb") as file:
         try:
             return int(_manifest(_read_header(file))["checksum"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise GeoIEError(
                 f"{path} exists and is not a geoie model, so it is not replaced. "
                 "Name another file, or delete this one."

@@ -53,7 +53,7 @@ def check(arrays: Arrays, schema: Schema, **known_sizes: int) -> dict[str, int]:
             valid = valid and has_size(spec.entries, int(array[-1]))
         else:
             valid = array.dtype == spec.dtype and array.ndim == len(spec.shape)
-            valid = valid and all(map(has_size, spec.shape, array.shape))
+            valid = valid and all(map(has_size, spec.shape, array.shape, strict=True))
         require(valid, f"{name} has the wrong type or size")
     for name, spec in schema.items():
         if isinstance(spec, Array) and spec.indexes and arrays[name].size:

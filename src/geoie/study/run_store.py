@@ -41,7 +41,7 @@ class RunStore:
             try:
                 with (self._folder / f"{key}.npz").open("rb") as file, np.load(file) as saved:
                     self._runs[key] = Run(saved["lists"], **json.loads(saved["rest"].item()))
-            except (FileNotFoundError, BadZipFile, EOFError, KeyError, ValueError):
+            except FileNotFoundError, BadZipFile, EOFError, KeyError, ValueError:
                 return False  # a damaged run is simply made again
         return key in self._runs
 

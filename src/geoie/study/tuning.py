@@ -68,7 +68,7 @@ class Tuning(BaseModel):
         write_text(path, self.model_dump_json(indent=1) + "\n")
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Tuning":
+    def load(cls, path: str | PathLike[str]) -> Tuning:
         return read_json(path, cls, "geoie tune")
 
 

@@ -96,7 +96,7 @@ def _read_postgresql(url: str, options: ReadOptions) -> Table:
             # The driver hands over other types, uuid and numeric among them, in binary.
             described = cursor.adbc_execute_schema(query)
             header = distinct_names(described.names)
-            columns = ", ".join(map(_selected, range(len(header)), map(str, described.types)))
+            columns = ", ".join(_selected(n, str(kind)) for n, kind in enumerate(described.types))
             aliases = ", ".join(f"c{index}" for index in range(len(header)))
             cursor.execute(f"SELECT {columns} FROM ({query}\n) AS visits({aliases})")
             frame = pl.DataFrame(cursor.fetch_arrow_table().rename_columns(header))

@@ -115,7 +115,7 @@ def _read_with_polars(
             scan, roles = scan.with_columns(breaks.alias(LINE)), {**roles, LINE: None}
         # The scan keeps every column: given only some, Polars overlooks surplus fields.
         rows = collect_downcast(scan, roles)
-    except (UnicodeDecodeError, pl.exceptions.PolarsError):
+    except UnicodeDecodeError, pl.exceptions.PolarsError:
         return None
     if quoted:
         above = pl.col(LINE).cum_sum().shift(fill_value=0)

@@ -102,11 +102,11 @@ class EncodedColumn:
     labels: pl.Series  # distinct and sorted
     codes: np.ndarray  # int32: each row's index in `labels`, or MISSING
 
-    def filter(self, keep: np.ndarray) -> "EncodedColumn":
+    def filter(self, keep: np.ndarray) -> EncodedColumn:
         """Set the rows outside the mask to MISSING, and drop the labels that are left unused."""
         return self.filter_and_flag(keep)[0]
 
-    def filter_and_flag(self, keep: np.ndarray) -> tuple["EncodedColumn", np.ndarray]:
+    def filter_and_flag(self, keep: np.ndarray) -> tuple[EncodedColumn, np.ndarray]:
         """Return the filtered column, and a flag for each label that it keeps."""
         if keep.all():
             return self, np.ones(len(self.labels), np.bool_)

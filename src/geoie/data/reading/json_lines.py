@@ -65,7 +65,7 @@ def _record(line: str | bytes) -> dict[str, Any]:
     """Parse a line. The properties of a GeoJSON feature move up beside its id and geometry."""
     try:
         record = json.loads(line, parse_constant=str) if line.strip() else {}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return _BAD_LINE
     if isinstance(record, dict) and {"geometry", "properties"} <= record.keys():
         own = {key: value for key, value in record.items() if key not in ("type", "properties")}

@@ -171,8 +171,8 @@ class _FileReader:
             raise EmptySourceError(f"{label} is empty. Export or download it again.")
         if start.startswith(SQLITE_SIGNATURE):
             return [read_sqlite(path, options)]
-        if start.startswith((b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")):
-            raise GeoIEError(f"{label} is packed with zstd, 7-Zip or RAR. Unpack it first.")
+        if start.startswith((b"7z\xbc\xaf", b"Rar!\x1a")):
+            raise GeoIEError(f"{label} is packed with 7-Zip or RAR. Unpack it first.")
         if options.query:
             raise GeoIEError(f"query= is for a database, and {label} is not one.")
         storage = storage_of(options.format) if options.format else _storage(start, path)

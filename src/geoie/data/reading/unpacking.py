@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,6 +25,7 @@ _OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
 }
 _UNPACK_ERRORS = (
     EOFError,
@@ -33,8 +35,9 @@ _UNPACK_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
+    zstd.ZstdError,
 )
-PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz")
 
 
 def check_size(label: str, unpacked: int, packed: int) -> None:
@@ -106,10 +109,5 @@ def _untar(path: Path, label: str, folder: Path) -> Path:
     with tarfile.open(path) as archive:
         files = [member for member in archive if member.isfile()]
         check_size(label, sum(member.size for member in files), path.stat().st_size)
-        for member in files:  # `extractall` has no safe mode before Python 3.11.4
-            target = (folder / member.name.lstrip("/")).resolve()
-            if folder.resolve() not in target.parents:
-                raise tarfile.TarError(f"{member.name!r} lies outside the archive's folder")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            archive.makefile(member, target)
+        archive.extractall(folder, files, filter="data")
     return folder

@@ -66,7 +66,7 @@ class Counting(Model):
         return scores
 
     @cached_property
-    def moves(self) -> "csr_array":
+    def moves(self) -> csr_array:
         """How often each POI was followed by each other within a day."""
         from scipy.sparse import csr_array
 

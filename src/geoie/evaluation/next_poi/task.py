@@ -129,7 +129,9 @@ class NextTask:
         )
         events = self.visits.events
         pois = self.visits.catalogue.ids.gather(events.pois[rows])
-        times = map(as_datetime, events.times[rows].tolist(), events.utc_offsets[rows].tolist())
+        times = map(
+            as_datetime, events.times[rows].tolist(), events.utc_offsets[rows].tolist(), strict=True
+        )
         return {
             row: Visit(poi=poi, time=time)
             for row, poi, time in zip(rows.tolist(), pois, times, strict=True)

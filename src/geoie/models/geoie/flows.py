@@ -54,7 +54,7 @@ class FlowIndex:
         )
 
     @cached_property
-    def _links(self) -> dict[str, "csr_array"]:
+    def _links(self) -> dict[str, csr_array]:
         """For each direction, the number of distinct people who moved between two POIs."""
         from scipy.sparse import csr_array
 

@@ -1,5 +1,7 @@
 """The models `geoie` and `geoie-paper`, and the base class that they share with the ranker."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -35,7 +37,7 @@ class InfluenceModel(Model):
     derived_from_arrays: ClassVar[tuple[str, ...]] = ("geoie",)
 
     @staticmethod
-    def require(model: Model) -> "InfluenceModel":
+    def require(model: Model) -> InfluenceModel:
         """Return `model`, or raise an error if it has no influence vectors."""
         if not isinstance(model, InfluenceModel):
             raise GeoIEError(
@@ -49,7 +51,7 @@ class InfluenceModel(Model):
 
         return self.learn_on(LOCAL)
 
-    def learn_on(self, backend: "Backend") -> Arrays:
+    def learn_on(self, backend: Backend) -> Arrays:
         """Do what `learn` does, with the heavy steps run by this backend."""
         raise NotImplementedError
 
@@ -169,7 +171,7 @@ class GeoIE(InfluenceModel):
     name = "geoie"
     settings_type = GeoIESettings
 
-    def learn_on(self, backend: "Backend") -> Arrays:
+    def learn_on(self, backend: Backend) -> Arrays:
         fitted, self.facts = backend.fit_geoie(self.world, self.settings, self.seed)
         return fitted.to_arrays()
 

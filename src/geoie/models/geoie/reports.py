@@ -20,7 +20,7 @@ class Reports:
         self._fitted = FittedGeoIE.from_arrays(state.arrays, state.world.catalogue)
 
     @staticmethod
-    def of(state: Recommender) -> "Reports":
+    def of(state: Recommender) -> Reports:
         if state not in _REPORTS:
             _REPORTS[state] = Reports(state)
         return _REPORTS[state]

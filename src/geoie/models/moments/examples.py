@@ -63,7 +63,7 @@ class Cases(NamedTuple):
     positions: np.ndarray
     standing_at: np.ndarray  # the POI at their position, which is no candidate, or NO_POI
 
-    def take(self, rows: np.ndarray | slice) -> "Cases":
+    def take(self, rows: np.ndarray | slice) -> Cases:
         return Cases(*[column[rows] for column in self])
 
 

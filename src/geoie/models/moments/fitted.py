@@ -57,7 +57,7 @@ class FittedMoments(NamedTuple):
         minutes = {"event_minutes": Array("int16", ("events",), indexes="minutes")}
         schema.check(arrays, minutes, events=len(world.events.times), minutes=MINUTES_PER_WEEK)
 
-    def updated(self, change: Change) -> "FittedMoments":
+    def updated(self, change: Change) -> FittedMoments:
         """Count all moves afresh. The vectors and the network stay as they are."""
         world, geoie = change.world, updated(self.geoie, change)
         minutes = self._updated_minutes(change)

@@ -1,5 +1,7 @@
 """The model `ranker`."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -46,7 +48,7 @@ class Ranker(InfluenceModel):
     settings_type = RankerSettings
     derived_from_arrays = ("geoie", "moments", "moment_generator", "second_stage", "visitor_index")
 
-    def learn_on(self, backend: "Backend") -> Arrays:
+    def learn_on(self, backend: Backend) -> Arrays:
         from geoie.models.ranker.training import train_stages
 
         geoie, network, moments, self.facts = train_stages(

@@ -17,7 +17,7 @@ class TwoHopWalk(NamedTuple):
     user_to_poi: Csr
 
     @classmethod
-    def of(cls, poi_to_user: csr_array, user_to_poi: csr_array) -> "TwoHopWalk":
+    def of(cls, poi_to_user: csr_array, user_to_poi: csr_array) -> TwoHopWalk:
         return cls(Csr.of(poi_to_user.astype(np.float32)), Csr.of(user_to_poi.astype(np.float32)))
 
     def path_weights(self, histories: Histories, skip_self: bool) -> np.ndarray:

@@ -20,7 +20,7 @@ class DistanceSums(NamedTuple):
     by_axis: np.ndarray  # its transpose, padded to a multiple of the SIMD width
 
     @classmethod
-    def of(cls, catalogue: Catalogue) -> "DistanceSums":
+    def of(cls, catalogue: Catalogue) -> DistanceSums:
         by_poi = catalogue.split_points
         return cls(by_poi, pad_rows(by_poi.T))
 

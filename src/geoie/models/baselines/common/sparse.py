@@ -19,7 +19,7 @@ class Csr(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Csr":
+    def of(cls, matrix: csr_array) -> Csr:
         matrix = matrix.tocsr()
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
 
@@ -30,7 +30,7 @@ class Csr(NamedTuple):
         return prefixed(name, self._asdict())
 
     @classmethod
-    def unpack(cls, name: str, arrays: Mapping[str, np.ndarray]) -> "Csr":
+    def unpack(cls, name: str, arrays: Mapping[str, np.ndarray]) -> Csr:
         return cls(**{field: arrays[f"{name}.{field}"] for field in cls._fields})
 
     @staticmethod

@@ -20,7 +20,7 @@ class Days(NamedTuple):
     day_types: np.ndarray  # 0 on weekdays, 1 at weekends
 
     @classmethod
-    def of(cls, visits: Visits, local_times: bool) -> "Days":
+    def of(cls, visits: Visits, local_times: bool) -> Days:
         """Group by local day. Unless `local_times`, longitude gives the shift from UTC."""
         assert visits.time is not None
         times = visits.time

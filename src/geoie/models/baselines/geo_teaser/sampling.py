@@ -26,7 +26,7 @@ class AliasTable(NamedTuple):
     aliases: np.ndarray
 
     @classmethod
-    def of(cls, totals: np.ndarray) -> "AliasTable":
+    def of(cls, totals: np.ndarray) -> AliasTable:
         weights = totals**NOISE_POWER
         probabilities = weights / weights.mean()
         small_first = np.argsort(probabilities >= 1, kind="stable")
@@ -47,7 +47,7 @@ class NearbyIndex(NamedTuple):
     stops: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, radius: float) -> "NearbyIndex":
+    def of(cls, points: np.ndarray, radius: float) -> NearbyIndex:
         along = points[:, points.std(axis=0).argmax()]
         order = np.argsort(along, kind="stable")
         firsts = np.searchsorted(along[order], along - radius)

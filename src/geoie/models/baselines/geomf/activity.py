@@ -28,7 +28,7 @@ class InfluenceIndex(NamedTuple):
     sparsity: float
 
     @classmethod
-    def of(cls, influence: csr_array, sparsity: float) -> "InfluenceIndex":
+    def of(cls, influence: csr_array, sparsity: float) -> InfluenceIndex:
         cell_thresholds = -sparsity / influence.sum(axis=0)
         poi_thresholds = np.full(influence.shape[0], -np.inf)
         entries = influence.tocoo()

@@ -34,7 +34,7 @@ class PoiPositions(NamedTuple):
     degrees: np.ndarray  # (4, padded POIs)
 
     @classmethod
-    def of(cls, catalogue: Catalogue) -> "PoiPositions":
+    def of(cls, catalogue: Catalogue) -> PoiPositions:
         degrees = np.stack([catalogue.lat, catalogue.lon], axis=1)
         return cls(pad_rows(catalogue.split_points.T), pad_rows(to_split_points(degrees).T))
 

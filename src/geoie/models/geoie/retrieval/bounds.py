@@ -44,14 +44,14 @@ class SearchIndex(NamedTuple):
         source_norms = np.stack(_split(model.influence), axis=1)
         return cls(tree, norms, _node_maxima(norms, tree), source_norms)
 
-    def with_estimated_bounds(self) -> "SearchIndex":
+    def with_estimated_bounds(self) -> SearchIndex:
         """Return an index whose bounds usually hold. Its search is faster, and no longer exact."""
         shares = np.ones(4, np.float32)
         shares[REST] = USUAL_COSINE
         norms, max_norms = self.norms * shares[:, None], self.max_norms * shares
         return SearchIndex(self.tree, norms, max_norms, self.source_norms * USUAL_SLACKS)
 
-    def of_subset(self, selected: np.ndarray, split_points: np.ndarray) -> "SearchIndex":
+    def of_subset(self, selected: np.ndarray, split_points: np.ndarray) -> SearchIndex:
         """Return an index of only the flagged POIs, of which there must be at least one."""
         positions = np.flatnonzero(selected[self.tree.order])
         pois = self.tree.order[positions]

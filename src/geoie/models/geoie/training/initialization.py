@@ -17,7 +17,7 @@ class Vectors(NamedTuple):
     targets: np.ndarray
     taste: np.ndarray
 
-    def copy(self) -> "Vectors":
+    def copy(self) -> Vectors:
         copies = Vectors(*[aligned_zeros(*array.shape) for array in self])
         for copy, array in zip(copies, self, strict=True):
             copy[:] = array

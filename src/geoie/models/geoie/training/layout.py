@@ -51,7 +51,7 @@ class TrainingSet(NamedTuple):
         weighting: HistoryWeights,
         targets: Histories,
         target_weights: np.ndarray,
-    ) -> "TrainingSet":
+    ) -> TrainingSet:
         weights = weighting.of(history)
         sums = np.bincount(history.rows, weights, history.size).astype(np.float64)
         return cls(history, weights, sums, targets, target_weights)
@@ -85,7 +85,7 @@ class Workspace(NamedTuple):
     first_times: np.ndarray  # when each target was first visited
 
     @classmethod
-    def allocate(cls, sources: int, columns: int, width: int) -> "Workspace":
+    def allocate(cls, sources: int, columns: int, width: int) -> Workspace:
         stride, columns = padded(sources + TILE) | WIDTH, padded(columns) + WIDTH
         shapes = [(BLOCK_ROWS + 1, stride), (columns, stride), (columns, stride), (columns, width)]
         matrices = [aligned_zeros(*shape) for shape in shapes]
