@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
+# With AVX-512 the registers hold 32 vectors. With AVX2 or NEON they hold only 8.
+MANY_REGISTERS = "+avx512f" in codegen.get_host_cpu_features()
 Vector = Any  # exists only in compiled code
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)

@@ -10,7 +10,17 @@ import numpy as np
 from geoie.geo.simd_distance import POINT_FLOATS, apply_decay, distances, gather_points
 from geoie.models.geoie.parameters import STRIP, Parameters
 from geoie.runtime.compiling import inline, subroutine
-from geoie.runtime.simd import WIDTH, broadcast, fma, load, prefetch, reduce_sum, splat, store
+from geoie.runtime.simd import (
+    MANY_REGISTERS,
+    WIDTH,
+    broadcast,
+    fma,
+    load,
+    prefetch,
+    reduce_sum,
+    splat,
+    store,
+)
 
 # A *history block* is a float32 matrix with one column for each visited POI. Its first rows hold
 # the POIs' split points, and the row WEIGHT holds their weights.
@@ -68,13 +78,16 @@ def gather_matmul(
     out[r, :width] = Σ_t factors.flat[r · row_step + t · term_step] · table[table_rows[t], first:]
     """
     step = out.shape[1]
-    for strip in range(0, width, STRIP):
+    # A tile's sums must fit in registers. With few of them, a tile is one vector wide: its second
+    # half is never stored, so the compiler drops it. The results are the same.
+    for strip in range(0, width, STRIP if MANY_REGISTERS else WIDTH):
         for row in range(0, rows, TILE):
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
             at = row * row_step
             for pick in table_rows:
                 source = pick * table.shape[1] + first + strip
-                low, high = load(table, source), load(table, source + WIDTH)
+                low = load(table, source)
+                high = load(table, source + WIDTH) if MANY_REGISTERS else low
                 a, b = broadcast(factors, at), broadcast(factors, at + row_step)
                 c, d = broadcast(factors, at + 2 * row_step), broadcast(factors, at + 3 * row_step)
                 a0, a1, b0, b1 = (
@@ -92,13 +105,14 @@ def gather_matmul(
                 at += term_step
             at = row * step + strip
             store(out, at, a0)
-            store(out, at + WIDTH, a1)
             store(out, at + step, b0)
-            store(out, at + step + WIDTH, b1)
             store(out, at + 2 * step, c0)
-            store(out, at + 2 * step + WIDTH, c1)
             store(out, at + 3 * step, d0)
-            store(out, at + 3 * step + WIDTH, d1)
+            if MANY_REGISTERS:
+                store(out, at + WIDTH, a1)
+                store(out, at + step + WIDTH, b1)
+                store(out, at + 2 * step + WIDTH, c1)
+                store(out, at + 3 * step + WIDTH, d1)
 
 
 @inline
