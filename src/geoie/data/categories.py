@@ -17,6 +17,10 @@ def folded(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold().strip()
 
 
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"\w{3,}", name)) - {"and"}
+
+
 class CategoryIndex:
     """POIs that have the same set of categories share a *code*, which keeps each lookup small."""
 
@@ -33,8 +37,11 @@ class CategoryIndex:
                 by_name[name].append(code)
         self.names = sorted(by_name)
         self._codes_by_name: dict[str, list[int]] = defaultdict(list)
+        self._codes_by_word: dict[str, list[int]] = defaultdict(list)
         for name, found in by_name.items():
-            self._codes_by_name[folded(name)] += found
+            self._codes_by_name[plain := folded(name)] += found
+            for word in _words(plain):
+                self._codes_by_word[word] += found
 
     def matching(self, names: Iterable[str], strict: bool) -> np.ndarray:
         """Flag the POIs that have any of these categories. `strict` refuses an unknown one."""
@@ -60,10 +67,9 @@ class CategoryIndex:
         """
         own, shares = {folded(name) for name in self.sets[code]}, np.zeros(len(self.sets))
         for name in own:
-            words, credit = set(re.findall(r"\w{3,}", name)) - {"and"}, np.zeros(len(self.sets))
-            for other, codes in self._codes_by_name.items():
-                if not words.isdisjoint(re.findall(r"\w+", other)):
-                    credit[codes] = 0.5
+            credit = np.zeros(len(self.sets))
+            for word in _words(name):
+                credit[self._codes_by_word[word]] = 0.5
             credit[self._codes_by_name[name]] = 1
             shares += credit / len(own)
         return shares
