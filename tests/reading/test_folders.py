@@ -68,6 +68,12 @@ def test_a_table_of_users_is_left_alone(write, tmp_path, name, text):
     assert geoie.read(tmp_path).digest() == DIGEST
 
 
+def test_reading_does_not_load_numba(write):
+    script = "import geoie, sys; geoie.read(sys.argv[1]); print('numba' in sys.modules)"
+    command = [sys.executable, "-c", script, write(VISITS.write_csv())]
+    assert subprocess.check_output(command, text=True) == "False\n"
+
+
 def test_a_plain_file_takes_no_lock_but_clears_what_a_killed_process_left(write, tmp_path):
     script = "import geoie, sys; geoie.read(sys.argv[1]); print('filelock' in sys.modules)"
     command = [sys.executable, "-c", script, write(VISITS.write_csv())]

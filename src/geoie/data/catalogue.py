@@ -1,7 +1,10 @@
 """The POIs: ids, positions and what else is known of them."""
 
+from __future__ import annotations  # so that inspect.signature needs no TYPE_CHECKING import
+
 from collections.abc import Collection
 from functools import cached_property
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,8 +14,10 @@ from geoie.data.categories import CategoryIndex
 from geoie.data.opening_hours import Schedules
 from geoie.errors import GeoIEError, UnknownIdError, suggestion
 from geoie.geo.sphere import to_points, to_split_points
-from geoie.geo.tree import SpatialTree
 from geoie.geo.zones import zone_at
+
+if TYPE_CHECKING:
+    from geoie.geo.tree import SpatialTree
 
 COLUMNS = ("poi", "lat", "lon", "name", "category")
 
@@ -63,6 +68,8 @@ class Catalogue:
 
     @cached_property
     def tree(self) -> SpatialTree:
+        from geoie.geo.tree import SpatialTree  # it loads Numba, which reading does not need
+
         return SpatialTree.of(self.points)
 
     def zones(self, pois: np.ndarray) -> tuple[list[ZoneInfo], np.ndarray]:

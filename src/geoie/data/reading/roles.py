@@ -141,13 +141,19 @@ def _agree(columns: pl.DataFrame, role: str, options: ReadOptions) -> bool:
     return all(first.equals(other) for other in others)
 
 
+def _is_nested(column: pl.Series) -> bool:
+    if column.dtype.is_numeric():
+        return False
+    sample = as_text(column.head(_SAMPLE_ROWS))
+    return 2 * sample.str.contains(_NESTED).sum() > sample.count()
+
+
 def _column(table: Table, role: str, names: list[str]) -> pl.Series:
     """Return a role's values, with a date and a time of day joined."""
     first, *rest = [table.rows[name] for name in names]
     if role == "closed":
         return closed_flags([first, *rest])
-    sample = as_text(first.head(_SAMPLE_ROWS))
-    if role in ("user", "poi", "name") and 2 * sample.str.contains(_NESTED).sum() > sample.count():
+    if role in ("user", "poi", "name") and _is_nested(first):
         raise GeoIEError(
             f"The column {first.name!r} of {table.label} holds lists or objects. "
             f"Give {role} as plain text or numbers."
